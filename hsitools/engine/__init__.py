@@ -1,0 +1,1 @@
+"""Streams any scene through any chain of stages."""

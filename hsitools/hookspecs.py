@@ -1,0 +1,42 @@
+"""The hooks that a plugin may implement. It registers under the entry-point group `hsitools`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from xarray import DataArray
+
+    from hsitools.io.scene import Scene
+    from hsitools.method import Method
+
+CONTRACT = 1
+"""The version of the plugin contract. A plugin that needs a later one sets `HSITOOLS_CONTRACT`."""
+
+hookspec = pluggy.HookspecMarker("hsitools")
+hookimpl = pluggy.HookimplMarker("hsitools")
+
+
+@hookspec
+def hsitools_methods() -> list[Method]:
+    """Return the methods that this plugin offers.
+
+    This runs for `hsitools --help`, so it must import nothing heavy: a `Method` names its `fit`
+    function as a string.
+    """
+    raise NotImplementedError
+
+
+@hookspec(firstresult=True)
+def hsitools_open(path: str, variable: str | None) -> DataArray | Scene | None:
+    """Open `path`, or return None at once if it is not this reader's kind of file.
+
+    The first result wins, and the built-in readers come last. Return a cube, which is a DataArray
+    with dimensions band, y and x, or a `Scene`, whose `read` the engine calls directly.
+
+    Args:
+        path: A file, folder or URL, as the user gave it.
+        variable: The array that the user chose with `--variable`, if any.
+    """

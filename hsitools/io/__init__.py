@@ -1,0 +1,1 @@
+"""Scenes and training labels in, rasters out."""
