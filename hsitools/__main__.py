@@ -1,0 +1,3 @@
+from hsitools.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """One decorator that adds these options, in this order."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+input_options = together(
+    click.option("--bands", metavar="RANGES", help="Bands to use, counted from 1, such as 1-100,120-."),
+    click.option("--wavelengths", metavar="RANGES", help="Nanometres to use, such as 450-1340,1460-1790."),
+    click.option("--mask", metavar="FILE", help="Use only the pixels inside these polygons, or non-zero here."),
+    click.option("--nodata", type=float, help="The stored value that means missing, instead of the file's."),
+    click.option("--variable", metavar="NAME", help="The array to read, in a file that holds several."),
+)
+
+
+def print_json(result: Any) -> None:
+    click.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def console() -> Console:
+    """Standard output. Markup is off, so that users' names and paths print as they are."""
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
