@@ -1,0 +1,223 @@
+"""A support vector machine with a Gaussian kernel: scikit-learn fits it, and torch maps it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hsitools import Stage
+from hsitools.stages import Linear, principal_axes
+
+if TYPE_CHECKING:
+    from hsitools import FitData
+    from hsitools_baselines import SvmOptions
+
+COSTS = (3.0, 10.0, 30.0)
+"""The values of C that the search tries."""
+FOLDS = 3
+SEARCH_PIXELS = 1500
+MOST_PAIRED_CLASSES = 32
+"""Pairs grow as the square of the classes, so beyond this each class is set against the rest."""
+
+
+class KernelMachine(Stage):
+    """Class scores from d(x) = Σ_i weight_i exp(−‖x − centre_i‖²) + bias.
+
+    `centres` is (m, channels), `weight` (decisions, m) and `bias` (decisions). `sides` (decisions, classes)
+    is 1 where a decision speaks for a class, −1 where against it, else 0. A class scores minus the sum of
+    the margins by which it loses, so one that wins every vote comes first. `offset` (classes) is added.
+    """
+
+    name = "baselines.kernel-machine"
+    centres: Tensor
+    weight: Tensor
+    bias: Tensor
+    sides: Tensor
+    offset: Tensor
+    sharpness: float
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        pixels = x.flatten(0, -2)
+        decisions = functional.linear(kernel(pixels, self.centres), self.weight, self.bias)
+        # min(s d, 0) = (s d − |s| |d|) / 2 turns the vote into two products.
+        scores = torch.addmm(self.offset, decisions, self.sides / 2)
+        scores.addmm_(decisions.abs_(), self.sides.abs(), alpha=-0.5)
+        return scores.unflatten(0, x.shape[:-1])
+
+    def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
+        return (self.sharpness * scores).softmax(-1)
+
+
+class RestMachine(KernelMachine):
+    """The same with one decision for each class, which is its score."""
+
+    name = "baselines.rest-machine"
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        gram = kernel(x.flatten(0, -2), self.centres)
+        return functional.linear(gram, self.weight, self.bias + self.offset).unflatten(0, x.shape[:-1])
+
+
+def kernel(x: Tensor, centres: Tensor) -> Tensor:
+    """exp(−‖x − c‖²), (n, m), with both norms folded into a single product."""
+    left = torch.cat([x, x.square().sum(1, keepdim=True), torch.ones_like(x[:, :1])], 1)
+    right = [2 * centres, -torch.ones_like(centres[:, :1]), -centres.square().sum(1, keepdim=True)]
+    # The lower bound keeps out subnormal numbers, which are slow; the upper, rounding far from the origin.
+    return (left @ (math.log2(math.e) * torch.cat(right, 1)).T).clamp_(-60, 0).exp2_()
+
+
+def projection(x: Tensor, components: int, gamma: float) -> Linear:
+    """The map into the space where the kernel measures distance; there `x` (n, bands) has variance γ.
+
+    Each band is divided by its noise, taken as what the other bands cannot predict of it. The leading
+    principal components are kept, each divided by the fourth root of its variance.
+    """
+    deviation = x.std(0, correction=0)
+    scale = torch.where(deviation > 0, 1 / deviation, 0)
+    z = ((x - x.mean(0)) * scale).double()
+    precision = torch.linalg.inv(z.T @ z / len(z) + 1e-6 * torch.eye(z.shape[1])).diagonal()
+    # A band that was interpolated or copied from its neighbours only seems free of noise.
+    scale *= precision.clamp_max(4 * precision.median()).sqrt().float()
+    _, axes, variances = principal_axes(x * scale, components)
+    spread = variances.clamp_min(1e-8 * variances[0] + 1e-20).sqrt()
+    return Linear.centred(x.mean(0), scale[:, None] * axes * (gamma / spread.sum() / spread).sqrt())
+
+
+def thinned(classes: Tensor, limit: int) -> Tensor:
+    """Indices, in order, of about `limit` pixels. Classes keep their shares, but small ones stay whole."""
+    present, counts = classes.unique(return_counts=True)
+    quotas = (counts * limit // len(classes)).clamp_min(max(limit // (4 * len(present)), FOLDS))
+    members = [(classes == value).nonzero()[:, 0] for value in present]
+    kept = [own[torch.randperm(len(own))[:quota]] for own, quota in zip(members, quotas, strict=True)]
+    return torch.cat(kept).sort().values
+
+
+def reduced_set(vectors: Tensor, decisions: Tensor, count: int) -> Tensor:
+    """The `count` of `vectors` (n, d) whose kernels best span the `decisions` (n, p) taken at them.
+
+    A Cholesky factorisation of the kernel matrix, pivoting on the vector that explains most of what is left.
+    """
+    residual, novelty = decisions.clone(), torch.ones(len(vectors))
+    factor = torch.zeros(min(count, len(vectors)), len(vectors))
+    chosen = []
+    for step in range(len(factor)):
+        pivot = int(torch.where(novelty > 1e-4, residual.square().sum(1) / novelty, -1).argmax())
+        if novelty[pivot] <= 1e-4:
+            break
+        column = (vectors - vectors[pivot]).square_().sum(1).clamp_max_(40).neg_().exp_()
+        column = (column - factor[:step, pivot] @ factor[:step]) / novelty[pivot].sqrt()
+        residual.addr_(column, residual[pivot] / -novelty[pivot].sqrt())
+        novelty -= column.square()
+        factor[step] = column
+        chosen.append(pivot)
+    return vectors[chosen]
+
+
+def regress(x: Tensor, centres: Tensor, targets: Tensor, cost: float) -> tuple[Tensor, Tensor]:
+    """Weight and bias of the kernel expansion that minimises C Σ‖d(x) − target‖² + ‖d‖²."""
+    gram = kernel(x, centres).double()
+    mean = gram.mean(0)
+    gram -= mean
+    penalty = kernel(centres, centres).double() + 1e-3 * torch.eye(len(centres))
+    weight = torch.linalg.solve(gram.T @ gram + penalty / cost, gram.T @ targets.double())
+    return weight.T, targets.mean(0) - mean @ weight
+
+
+def one_against_one(x: Tensor, y: Tensor, classes: int, cost: float, most: int | None) -> dict[str, Tensor]:
+    """The weights of a `KernelMachine` with at most `most` centres: libsvm's machine for each pair."""
+    from sklearn.svm import SVC
+
+    if len(x) <= 2 * SEARCH_PIXELS:
+        machine = SVC(C=cost, kernel="precomputed").fit(kernel(x, x).double().numpy(), y.numpy())
+    else:
+        machine = SVC(C=cost, gamma=1.0).fit(x.numpy(), y.numpy())
+    present, support = y.unique(), torch.from_numpy(machine.support_).long()
+    first, second = torch.triu_indices(len(present), len(present), 1)
+    sides = functional.one_hot(present[first], classes) - functional.one_hot(present[second], classes)
+    # A support vector has one coefficient for each class but its own. With two classes the signs are turned.
+    sign = -1 if len(present) == 2 else 1
+    dual, bias = (sign * torch.tensor(part).float() for part in (machine.dual_coef_, machine.intercept_))
+    owner = y[support]
+    weight = dual[second - 1] * (owner == present[first, None]) + dual[first] * (
+        owner == present[second, None]
+    )
+    centres = x[support]
+    if most is not None and len(centres) > most:
+        decisions = torch.cat([kernel(part, centres) @ weight.T for part in x.split(1024)])
+        centres = reduced_set(centres, decisions[support], most)
+        weight, bias = regress(x, centres, decisions + bias, 1e4)
+    return {"centres": centres, "weight": weight, "bias": bias, "sides": sides.float()}
+
+
+def one_against_rest(x: Tensor, y: Tensor, classes: int, cost: float, most: int | None) -> dict[str, Tensor]:
+    """The weights of a `RestMachine`: the least-squares machine, which fits all classes in one solve."""
+    centres = x[thinned(y, most)] if most else x
+    weight, bias = regress(x, centres, functional.one_hot(y, classes).float(), cost)
+    return {"centres": centres, "weight": weight, "bias": bias}
+
+
+def train(
+    x: Tensor, y: Tensor, classes: int, cost: float, most: int | None = None, sharpness: float = 1
+) -> Stage:
+    """A machine for the projected pixels `x` (n, d) of the classes `y` (n)."""
+    paired = 1 < len(y.unique()) <= MOST_PAIRED_CLASSES
+    weights = (one_against_one if paired else one_against_rest)(x, y, classes, cost, most)
+    offset = torch.where(y.bincount(minlength=classes) > 0, 0.0, -1e6)
+    memory = 4 * (sum(weights["weight"].shape) + 2 * classes + 2 * x.shape[1])
+    machine = KernelMachine if paired else RestMachine
+    return machine(**weights, offset=offset, sharpness=sharpness, memory=memory)
+
+
+def held_out(x: Tensor, y: Tensor, fit: Callable[[Tensor, Tensor], Stage]) -> tuple[Tensor, Tensor]:
+    """Scores and classes of pixels under machines that did not see them. `y` must be sorted.
+
+    Each class is cut into consecutive parts, so that neighbours are held out together.
+    """
+    rank, size = torch.arange(len(y)) - torch.searchsorted(y, y), y.bincount()[y]
+    fold = torch.where(size > 1, rank * FOLDS // size, -1)
+    parts = [fold == index for index in range(FOLDS)]
+    scores = [fit(x[~part], y[~part])(x[part], part[part]) for part in parts]
+    return torch.cat(scores), torch.cat([y[part] for part in parts])
+
+
+def calibrate(scores: Tensor, y: Tensor) -> tuple[float, float]:
+    """The least log-loss of softmax(s × scores), and the s that gives it.
+
+    As in Platt's scaling, the truth is trusted as n + 1 to 1, which keeps s finite when nothing is wrong.
+    """
+    if not len(y):
+        return 0.0, 2.0
+    rival = scores.scatter(1, y[:, None], -math.inf).argmax(1)
+
+    def loss(sharpness: float) -> float:
+        logs = (sharpness * scores.clamp_min(-1e3)).log_softmax(1)
+        right, wrong = functional.nll_loss(logs, y), functional.nll_loss(logs, rival)
+        return float(right.lerp(wrong, 1 / (len(y) + 2)))
+
+    return min((loss(sharpness), sharpness) for sharpness in torch.logspace(-1, 2, 31).tolist())
+
+
+def fit(data: FitData, options: SvmOptions) -> list[Stage]:
+    labelled = data.labelled()
+    order = labelled.groups.argsort(stable=True)
+    order = order[labelled.classes[order].argsort(stable=True)]
+    order = order[thinned(labelled.classes[order].cpu(), options.most_pixels)]
+    spectra, y = labelled.pixels[order].cpu(), labelled.classes[order].cpu()
+    # The labelled pixels join the sample, which may have missed a rare class.
+    project = projection(torch.cat([data.sample(8192).cpu(), spectra]), options.components, options.gamma)
+    x = project(spectra, y >= 0)
+
+    few = thinned(y, SEARCH_PIXELS)
+    trials = {
+        cost: calibrate(*held_out(x[few], y[few], lambda x, y, cost=cost: train(x, y, data.classes, cost)))
+        for cost in ([options.cost] if options.cost else COSTS)
+    }
+    cost = min(trials, key=trials.__getitem__)
+    machine = train(x, y, data.classes, cost, options.centres, trials[cost][1])
+    data.note(f"SVM: C = {cost:g}, {len(machine.centres)} kernel centres, {len(y):,} training pixels.")
+    return [project.to(data.device), machine.to(data.device)]
