@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from hsitools.errors import HsiError
+from hsitools.maps.colors import distinct_colors, rgb
+
+MAX_VALUE = 65535
+FORMAT = 1
+TAG = "HSITOOLS_LEGEND"
 
 
 @dataclass(frozen=True)
@@ -13,6 +25,16 @@ class Entry:
     name: str
     color: str
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.value <= MAX_VALUE:
+            raise HsiError(f"A class has the value {self.value}. Use 1 to {MAX_VALUE}; 0 is nodata.")
+        if not re.fullmatch("#[0-9a-f]{6}", self.color):
+            raise HsiError(f"Class {self.value} has the colour {self.color!r}. Write it like #1f78b4.")
+
+    @property
+    def rgb(self) -> tuple[int, int, int]:
+        return rgb(self.color)
+
 
 @dataclass(frozen=True)
 class Legend:
@@ -20,3 +42,72 @@ class Legend:
 
     entries: tuple[Entry, ...]
     clusters: bool = False
+
+    @classmethod
+    def build(
+        cls,
+        values: Iterable[int],
+        names: Iterable[str | None] | None = None,
+        colors: Iterable[str | None] | None = None,
+        clusters: bool = False,
+    ) -> Legend:
+        """A legend sorted by value. Names and colours that are absent or None are filled in."""
+        values = [int(value) for value in values]
+        if len(set(values)) < len(values):
+            raise HsiError("Two classes of a legend have the same value. Give each its own.")
+        names = [None] * len(values) if names is None else list(names)
+        colors = [None] * len(values) if colors is None else list(colors)
+        taken = [color for color in colors if color]
+        spare = iter(distinct_colors(len(values) - len(taken), taken))
+        prefix = "Cluster " if clusters else ""
+        entries = (
+            Entry(value, str(name or f"{prefix}{value}"), (color or next(spare)).lower())
+            for value, name, color in sorted(zip(values, names, colors, strict=True))
+        )
+        return cls(tuple(entries), clusters)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Each class's pixel value, in the map's type: `values[index]` turns class indexes into a map."""
+        return np.array([entry.value for entry in self.entries], self.dtype)
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.entries]
+
+    @property
+    def largest(self) -> int:
+        return max((entry.value for entry in self.entries), default=0)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.uint8 if self.largest <= 255 else np.uint16)
+
+    @property
+    def palette(self) -> np.ndarray:
+        """RGBA (largest + 1, 4) by pixel value. Nodata and unused values are transparent."""
+        palette = np.zeros((self.largest + 1, 4), np.uint8)
+        for entry in self.entries:
+            palette[entry.value] = (*entry.rgb, 255)
+        return palette
+
+    def including(self, values: Iterable[int]) -> Legend:
+        """This legend, with a new class for each of `values` that it lacks. 0 is passed over."""
+        extra = sorted({int(value) for value in values} - {0, *self.values.tolist()})
+        blank = [None] * len(extra)
+        colors = [entry.color for entry in self.entries]
+        return Legend.build([*self.values, *extra], [*self.names, *blank], [*colors, *blank], self.clusters)
+
+    def to_json(self) -> dict[str, Any]:
+        classes = [asdict(entry) for entry in self.entries]
+        return {"format": FORMAT, "clusters": self.clusters, "classes": classes}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Legend:
+        try:
+            if stored["format"] != FORMAT:
+                raise HsiError(f"The legend has format {stored['format']}, not {FORMAT}. Upgrade hsitools.")
+            columns = [[row[key] for row in stored["classes"]] for key in ("value", "name", "color")]
+            return cls.build(columns[0], columns[1], columns[2], bool(stored["clusters"]))
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise HsiError(f"The stored legend is damaged ({error!r}). Make the file again.") from error

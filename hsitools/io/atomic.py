@@ -1,0 +1,97 @@
+"""Outputs that appear whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock
+
+from hsitools.errors import HsiError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any work, an output that is an input, that exists, or that cannot be written."""
+    path = Path(path)
+    if path.exists():
+        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+            raise HsiError(f"{path} is an input, and inputs are never replaced. Choose another output.")
+        if not (path.is_file() or (path.is_dir() and path.suffix == ".zarr")):
+            kind = "a folder" if path.is_dir() else "not an ordinary file"
+            raise HsiError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
+        if not overwrite:
+            raise HsiError(f"{path} exists. Use --overwrite to replace it, or choose another output.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise HsiError(f"Cannot write {path}: {folder} is not a writable folder. Choose another output.")
+
+
+@contextmanager
+def replacing(path: PathLike, sidecars: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path, and move what was written there to `path` if the block succeeds.
+
+    The temporary path has the same name as `path`, in a hidden folder beside it, which also serves
+    for scratch files. `sidecars` are replaced with it: by the file of the same name in that folder,
+    or by nothing. On any failure the old files stay as they were. Missing parent folders are made.
+    """
+    path = Path(path)
+    try:
+        with _scratch_folder(path) as folder:
+            yield folder / path.name
+            _move_in(folder, path, list(sidecars))
+    except OSError as error:
+        reason = error.strerror or error.__cause__ or error
+        raise HsiError(
+            f"Cannot write {path}: {reason}. Check the free space and the permissions of its folder."
+        ) from error
+
+
+@contextmanager
+def _scratch_folder(path: Path) -> Iterator[Path]:
+    """A folder that is locked while in use, so that a later run can tell that its owner was killed."""
+    prefix = f".hsitools-{sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
+    for abandoned in path.parent.glob(f"{prefix}*.partial"):
+        with suppress(OSError):
+            with FileLock(abandoned / "lock", timeout=0):
+                pass
+            shutil.rmtree(abandoned)
+    folder = path.parent / f"{prefix}{secrets.token_hex(4)}.partial"
+    try:
+        with FileLock(folder / "lock"):
+            (folder / "new").mkdir(parents=True)
+            yield folder / "new"
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _move_in(folder: Path, path: Path, sidecars: list[Path]) -> None:
+    new = [(folder / file.name, file) for file in [*sidecars, path] if (folder / file.name).exists()]
+    for source, _ in new:
+        if source.is_file():
+            # Network file systems report a full disk only here.
+            with source.open("rb+") as file:
+                os.fsync(file.fileno())
+    if not sidecars and not (folder / path.name).is_dir():
+        (folder / path.name).replace(path)
+        return
+    # The main file leaves first and arrives last, so it is never seen beside another's sidecars.
+    old = [file for file in sidecars if file.is_file()]
+    if path.is_file() or (path.is_dir() and (folder / path.name).is_dir()):
+        old.insert(0, path)
+    moves = [(file, folder.with_name(f"old{index}")) for index, file in enumerate(old)] + new
+    done = []
+    try:
+        for source, target in moves:
+            source.replace(target)
+            done.append((source, target))
+    except BaseException:
+        for source, target in reversed(done):
+            target.replace(source)
+        raise

@@ -1,0 +1,119 @@
+"""The legend stored with a raster: ours, or another program's."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from pathlib import Path
+from xml.etree import ElementTree
+
+import rasterio
+import rasterio.shutil
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+
+from hsitools.errors import HsiError
+from hsitools.io.atomic import PathLike
+from hsitools.maps.colors import hex_color
+from hsitools.maps.legend import MAX_VALUE, TAG, Legend
+
+Table = list[dict[str, str]]
+# The columns of an attribute table, by GDALRATFieldUsage and by the names that programs give them.
+USAGES = {"2": "class", "5": "value", "6": "red", "7": "green", "8": "blue"}
+NAME_COLUMNS = ("class", "class_name", "classname", "class_names", "name", "label", "category")
+
+
+def read_legend(path: PathLike) -> Legend | None:
+    """A raster's classes, or None if it has no names or colours, or is not a file that GDAL opens.
+
+    A map of ours gives the legend in its tag, whatever a GIS has since done to the sidecars. Another
+    program's gives its attribute table, category names and palette; a palette with no names gives
+    a class for each of its colours, used or not.
+    """
+    dataset = describe(path)
+    if dataset is None:
+        return None
+    if stored := read_tags(dataset).get(TAG):
+        return parse_legend(stored)
+    band = dataset.find("VRTRasterBand")
+    return None if band is None else _foreign_legend(band, Path(f"{path}.vat.dbf"))
+
+
+def parse_legend(text: str) -> Legend:
+    try:
+        return Legend.from_json(json.loads(text))
+    except json.JSONDecodeError as error:
+        raise HsiError(f"The stored legend is damaged ({error}). Make the file again.") from error
+
+
+def describe(path: PathLike) -> ElementTree.Element | None:
+    """All that GDAL knows of a raster, as a VRT: rasterio has no other way to names and tables."""
+    if Path(path).suffix.lower() == ".hdr":
+        from hsitools.io.open import open_band
+
+        path = next(file for file in open_band(path).files if not file.lower().endswith(".hdr"))
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path) as source,
+            rasterio.MemoryFile(ext=".vrt") as memory,
+        ):
+            rasterio.shutil.copy(source, memory.name, driver="VRT")
+            return ElementTree.fromstring(memory.read().decode(errors="replace"))
+    except RasterioIOError:
+        return None
+
+
+def read_tags(dataset: ElementTree.Element) -> dict[str, str]:
+    """The hsitools tags of a raster that `describe` has read."""
+    tags = {item.get("key", ""): item.text or "" for item in dataset.iterfind("Metadata/MDI")}
+    return {key: text for key, text in tags.items() if key.startswith("HSITOOLS_")}
+
+
+def _foreign_legend(band: ElementTree.Element, value_table: Path) -> Legend | None:
+    categories = enumerate(band.iterfind("CategoryNames/Category"))
+    names = {value: category.text for value, category in categories if category.text}
+    colors = {
+        value: hex_color([int(entry.get(channel, 0)) for channel in ("c1", "c2", "c3")])
+        for value, entry in enumerate(band.iterfind("ColorTable/Entry"))
+    }
+    table = _attribute_table(band) or _value_table(value_table)
+    for index, row in enumerate(table):
+        value = int(float(row.get("value", index)))
+        if name := next((row[column] for column in NAME_COLUMNS if row.get(column)), None):
+            names[value] = name
+        if all(row.get(channel) for channel in ("red", "green", "blue")):
+            channels = [row[channel] for channel in ("red", "green", "blue")]
+            # ERDAS and ArcGIS also store colours as fractions.
+            scale = 255 if all(float(channel) <= 1 for channel in channels) else 1
+            colors[value] = hex_color([min(max(round(float(part) * scale), 0), 255) for part in channels])
+    # GeoTIFF pads a palette with black, up to the size of the pixel type.
+    painted = [value for value, color in colors.items() if color != "#000000"]
+    last = max(painted, default=0)
+    values = [value for value in {*names, *(v for v in colors if v <= last)} if 1 <= value <= MAX_VALUE]
+    if not values:
+        return None
+    return Legend.build(values, map(names.get, values), map(colors.get, values))
+
+
+def _attribute_table(band: ElementTree.Element) -> Table:
+    columns = [
+        USAGES.get(field.findtext("Usage", ""), field.findtext("Name", "").lower())
+        for field in band.iterfind("GDALRasterAttributeTable/FieldDefn")
+    ]
+    return [
+        {column: cell.text or "" for column, cell in zip(columns, row, strict=False)}
+        for row in band.iterfind("GDALRasterAttributeTable/Row")
+    ]
+
+
+def _value_table(path: Path) -> Table:
+    if not path.is_file():
+        return []
+    import pyogrio.raw
+
+    layer, _, _, columns = pyogrio.raw.read(path, read_geometry=False)
+    names = [name.lower() for name in layer["fields"]]
+    return [
+        {name: str(cell) for name, cell in zip(names, row, strict=True) if cell is not None}
+        for row in zip(*columns, strict=True)
+    ]

@@ -1,0 +1,81 @@
+"""GDAL's VRT format, which is the only way to hand class names and an attribute table to rasterio."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+
+import numpy as np
+
+from hsitools.grid import Grid, Window
+from hsitools.maps.legend import Legend
+
+TYPES = {"uint8": "Byte", "uint16": "UInt16", "float32": "Float32"}
+# Name, GDALRATFieldType, GDALRATFieldUsage. QGIS takes its colours from integer Red, Green and Blue.
+COLUMNS = (("Value", 0, 5), ("Count", 1, 1), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7), ("Blue", 0, 8))
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def dataset(grid: Grid, tags: Mapping[str, str]) -> Element:
+    root = Element("VRTDataset", rasterXSize=str(grid.width), rasterYSize=str(grid.height))
+    if grid.crs:
+        _add(root, "SRS", grid.crs.to_wkt(version="WKT2_2019"))
+    if grid.transform is not None:
+        _add(root, "GeoTransform", ", ".join(repr(float(term)) for term in grid.transform.to_gdal()))
+    metadata = _add(root, "Metadata")
+    for key, text in tags.items():
+        _add(metadata, "MDI", text, key=key)
+    return root
+
+
+def add_band(root: Element, dtype: np.dtype, name: str) -> Element:
+    number = len(root.findall("VRTRasterBand")) + 1
+    band = _add(root, "VRTRasterBand", dataType=TYPES[dtype.name], band=number)
+    _add(band, "Description", name)
+    _add(band, "NoDataValue", "nan" if dtype.kind == "f" else 0)
+    return band
+
+
+def add_source(band: Element, file: str, place: Window) -> None:
+    """Show the same band of `file`, a path from the VRT's folder, at `place`. Its nodata is see-through."""
+    source = _add(band, "ComplexSource")
+    _add(source, "SourceFilename", file, relativeToVRT=1)
+    _add(source, "SourceBand", band.get("band"))
+    height, width = place.shape
+    _add(source, "SrcRect", xOff=0, yOff=0, xSize=width, ySize=height)
+    _add(source, "DstRect", xOff=place.left, yOff=place.top, xSize=width, ySize=height)
+    _add(source, "NODATA", band.findtext("NoDataValue"))
+
+
+def add_legend(band: Element, legend: Legend, counts: Sequence[int] | None) -> None:
+    """Give a band its palette, category names and attribute table (with no Count, if `counts` is None)."""
+    _add(band, "ColorInterp", "Palette")
+    palette, categories = _add(band, "ColorTable"), _add(band, "CategoryNames")
+    names = {entry.value: entry.name for entry in legend.entries}
+    for value, (red, green, blue, alpha) in enumerate(legend.palette):
+        _add(palette, "Entry", c1=red, c2=green, c3=blue, c4=alpha)
+        _add(categories, "Category", names.get(value, ""))
+    table = _add(band, "GDALRasterAttributeTable", tableType="thematic")
+    columns = [column for column in COLUMNS if counts is not None or column[0] != "Count"]
+    for index, (name, kind, usage) in enumerate(columns):
+        field = _add(table, "FieldDefn", index=index)
+        _add(field, "Name", name)
+        _add(field, "Type", kind)
+        _add(field, "Usage", usage)
+    for index, entry in enumerate(legend.entries):
+        row = _add(table, "Row", index=index)
+        for cell in (entry.value, *([] if counts is None else [counts[index]]), entry.name, *entry.rgb):
+            _add(row, "F", cell)
+
+
+def save(root: Element, path: Path) -> None:
+    indent(root)
+    ElementTree(root).write(path, encoding="utf-8")
+
+
+def _add(parent: Element, tag: str, text: object = "", **attributes: object) -> Element:
+    child = SubElement(parent, tag, {key: str(value) for key, value in attributes.items()})
+    child.text = NOT_XML.sub("\ufffd", str(text))
+    return child
