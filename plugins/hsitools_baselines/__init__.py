@@ -18,8 +18,8 @@ class FcmOptions:
 
 @dataclass(frozen=True)
 class SvmOptions:
-    cost: float | None = option(None, "C, the price of an error. By default it is searched for.", above=0)
-    gamma: float = option(1.0, "γ, in units of the pixels' variance: larger is more local.", above=0)
+    cost: float = option(30.0, "C, the price of an error: larger follows the labels more closely.", above=0)
+    gamma: float = option(0.25, "γ, in units of the pixels' variance: larger is more local.", above=0)
     components: int = option(40, "Principal components that the kernel sees.", at_least=1)
     centres: int = option(256, "The most support vectors kept: mapping time follows it.", at_least=1)
     most_pixels: int = option(10_000, "About the most labelled pixels that are fitted.", at_least=1)

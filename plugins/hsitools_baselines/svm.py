@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import torch
@@ -17,10 +16,10 @@ if TYPE_CHECKING:
     from hsitools import FitData
     from hsitools_baselines import SvmOptions
 
-COSTS = (3.0, 10.0, 30.0)
-"""The values of C that the search tries."""
 FOLDS = 3
-SEARCH_PIXELS = 1500
+CALIBRATION_PIXELS = 1500
+MOST_PRECOMPUTED = 3000
+"""Up to this many pixels, a whole kernel matrix from torch is quicker than libsvm's own."""
 MOST_PAIRED_CLASSES = 32
 """Pairs grow as the square of the classes, so beyond this each class is set against the rest."""
 
@@ -39,7 +38,7 @@ class KernelMachine(Stage):
     bias: Tensor
     sides: Tensor
     offset: Tensor
-    sharpness: float
+    sharpness: float = 2.0
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         pixels = x.flatten(0, -2)
@@ -132,7 +131,7 @@ def one_against_one(x: Tensor, y: Tensor, classes: int, cost: float, most: int |
     """The weights of a `KernelMachine` with at most `most` centres: libsvm's machine for each pair."""
     from sklearn.svm import SVC
 
-    if len(x) <= 2 * SEARCH_PIXELS:
+    if len(x) <= MOST_PRECOMPUTED:
         machine = SVC(C=cost, kernel="precomputed").fit(kernel(x, x).double().numpy(), y.numpy())
     else:
         machine = SVC(C=cost, gamma=1.0).fit(x.numpy(), y.numpy())
@@ -161,45 +160,35 @@ def one_against_rest(x: Tensor, y: Tensor, classes: int, cost: float, most: int 
     return {"centres": centres, "weight": weight, "bias": bias}
 
 
-def train(
-    x: Tensor, y: Tensor, classes: int, cost: float, most: int | None = None, sharpness: float = 1
-) -> Stage:
+def train(x: Tensor, y: Tensor, classes: int, cost: float, most: int | None = None, **fields: float) -> Stage:
     """A machine for the projected pixels `x` (n, d) of the classes `y` (n)."""
     paired = 1 < len(y.unique()) <= MOST_PAIRED_CLASSES
     weights = (one_against_one if paired else one_against_rest)(x, y, classes, cost, most)
     offset = torch.where(y.bincount(minlength=classes) > 0, 0.0, -1e6)
     memory = 4 * (sum(weights["weight"].shape) + 2 * classes + 2 * x.shape[1])
-    machine = KernelMachine if paired else RestMachine
-    return machine(**weights, offset=offset, sharpness=sharpness, memory=memory)
+    return (KernelMachine if paired else RestMachine)(**weights, offset=offset, memory=memory, **fields)
 
 
-def held_out(x: Tensor, y: Tensor, fit: Callable[[Tensor, Tensor], Stage]) -> tuple[Tensor, Tensor]:
-    """Scores and classes of pixels under machines that did not see them. `y` must be sorted.
+def calibrate(x: Tensor, y: Tensor, classes: int, cost: float) -> float:
+    """The s that gives softmax(s × scores) the least log-loss on held-out pixels. `y` must be sorted.
 
-    Each class is cut into consecutive parts, so that neighbours are held out together.
+    Each class is cut into consecutive parts, so that neighbours are held out together. As in Platt's
+    scaling, the truth is trusted as n + 1 to 1, which keeps s finite when nothing is wrong.
     """
     rank, size = torch.arange(len(y)) - torch.searchsorted(y, y), y.bincount()[y]
     fold = torch.where(size > 1, rank * FOLDS // size, -1)
-    parts = [fold == index for index in range(FOLDS)]
-    scores = [fit(x[~part], y[~part])(x[part], part[part]) for part in parts]
-    return torch.cat(scores), torch.cat([y[part] for part in parts])
-
-
-def calibrate(scores: Tensor, y: Tensor) -> tuple[float, float]:
-    """The least log-loss of softmax(s × scores), and the s that gives it.
-
-    As in Platt's scaling, the truth is trusted as n + 1 to 1, which keeps s finite when nothing is wrong.
-    """
-    if not len(y):
-        return 0.0, 2.0
-    rival = scores.scatter(1, y[:, None], -math.inf).argmax(1)
+    if not (parts := [fold == index for index in range(FOLDS) if index in fold]):
+        return KernelMachine.sharpness
+    scores = torch.cat([train(x[~part], y[~part], classes, cost)(x[part], part[part]) for part in parts])
+    truth = torch.cat([y[part] for part in parts])
+    rival = scores.scatter(1, truth[:, None], -math.inf).argmax(1)
 
     def loss(sharpness: float) -> float:
-        logs = (sharpness * scores.clamp_min(-1e3)).log_softmax(1)
-        right, wrong = functional.nll_loss(logs, y), functional.nll_loss(logs, rival)
-        return float(right.lerp(wrong, 1 / (len(y) + 2)))
+        logs = (sharpness * scores).log_softmax(1)
+        right, wrong = functional.nll_loss(logs, truth), functional.nll_loss(logs, rival)
+        return float(right.lerp(wrong, 1 / (len(truth) + 2)))
 
-    return min((loss(sharpness), sharpness) for sharpness in torch.logspace(-1, 2, 31).tolist())
+    return min(torch.logspace(-1, 2, 31).tolist(), key=loss)
 
 
 def fit(data: FitData, options: SvmOptions) -> list[Stage]:
@@ -212,12 +201,11 @@ def fit(data: FitData, options: SvmOptions) -> list[Stage]:
     project = projection(torch.cat([data.sample(8192).cpu(), spectra]), options.components, options.gamma)
     x = project(spectra, y >= 0)
 
-    few = thinned(y, SEARCH_PIXELS)
-    trials = {
-        cost: calibrate(*held_out(x[few], y[few], lambda x, y, cost=cost: train(x, y, data.classes, cost)))
-        for cost in ([options.cost] if options.cost else COSTS)
-    }
-    cost = min(trials, key=trials.__getitem__)
-    machine = train(x, y, data.classes, cost, options.centres, trials[cost][1])
-    data.note(f"SVM: C = {cost:g}, {len(machine.centres)} kernel centres, {len(y):,} training pixels.")
+    few = thinned(y, CALIBRATION_PIXELS)
+    sharpness = calibrate(x[few], y[few], data.classes, options.cost)
+    machine = train(x, y, data.classes, options.cost, options.centres, sharpness=sharpness)
+    if len(y) < len(labelled.classes):
+        data.note(
+            f"The SVM fitted {len(y):,} of the {len(labelled.classes):,} labelled pixels (--most-pixels)."
+        )
     return [project.to(data.device), machine.to(data.device)]
