@@ -45,6 +45,12 @@ class Window(NamedTuple):
             slice(self.left - outer.left, self.right - outer.left),
         )
 
+    def halves(self, axis: int) -> tuple[Window, Window]:
+        """The upper and lower half (axis 0), or the left and right (axis 1)."""
+        middle = (self[axis] + self[axis + 2]) // 2
+        end, start = (("bottom", "top"), ("right", "left"))[axis]
+        return self._replace(**{end: middle}), self._replace(**{start: middle})
+
     def clip(self, other: Window) -> Window:
         """The part of this window inside `other`, which it must overlap."""
         return Window(

@@ -55,12 +55,14 @@ class Stage(torch.nn.Module):
     def __init__(self, **fields: Any) -> None:
         super().__init__()
         self._config: dict[str, Any] = {}
+        self._weight_names: list[str] = []
         for key, value in fields.items():
             if isinstance(value, np.ndarray):
                 value = torch.from_numpy(value.copy())
             if isinstance(value, Tensor):
                 weights = value.float() if value.is_floating_point() else value
                 self.register_buffer(key, weights.detach().clone(memory_format=torch.contiguous_format))
+                self._weight_names.append(key)
             else:
                 # Through JSON now, so that a stage behaves the same before and after it is saved.
                 self._config[key] = json.loads(json.dumps(value, default=np.generic.item))
@@ -69,6 +71,10 @@ class Stage(torch.nn.Module):
     def config(self) -> dict[str, Any]:
         """The keywords, other than weights, that rebuild this stage."""
         return dict(self._config)
+
+    def weight_names(self) -> list[str]:
+        """The keywords that were tensors or arrays."""
+        return list(self._weight_names)
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
         """For a model's last stage: each pixel's share in each class, from its output and its input."""

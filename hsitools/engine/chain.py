@@ -1,0 +1,121 @@
+"""Chains of stages: what identifies one, how one is rebuilt, and how its scores become labels."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hsitools.errors import HsiError
+from hsitools.fingerprint import fingerprint, source_fingerprint
+from hsitools.stage import STAGES, Stage
+
+Chain = Sequence[Stage]
+
+
+def take_apart(stages: Chain) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
+    """A JSON description of the stages, and their tensors on the CPU, named `<position>.<key>`."""
+    for stage in stages:
+        if not isinstance(stage, Stage):
+            raise HsiError(f"A method's fit must return a list of hsitools.Stage, not of {type(stage).__name__}.")
+    described = [{"name": s.name, "config": s.config(), "weights": s.weight_names()} for s in stages]
+    tensors = {
+        f"{position}.{key}": tensor.detach().cpu().contiguous().clone()
+        for position, stage in enumerate(stages)
+        for key, tensor in stage.state_dict().items()
+    }
+    return described, tensors
+
+
+def put_together(described: list[dict[str, Any]], tensors: Mapping[str, Tensor]) -> list[Stage]:
+    """The reverse of `take_apart`. Names are looked up among the classes already imported."""
+    stages = []
+    for position, record in enumerate(described):
+        if record["name"] not in STAGES:
+            raise HsiError(f"No installed plugin has the stage {record['name']!r}. Upgrade the method's plugin.")
+        prefix = f"{position}."
+        state = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
+        stage = STAGES[record["name"]](**record["config"], **{key: state[key] for key in record["weights"]})
+        stage.load_state_dict(state)
+        stages.append(stage.eval().requires_grad_(False))
+    return stages
+
+
+def copy_to(stages: Chain, device: torch.device | str) -> list[Stage]:
+    """The stages as a model file would give them back, on `device`."""
+    return [stage.to(device) for stage in put_together(*take_apart(stages))]
+
+
+def digest(description: object, tensors: Mapping[str, Tensor]) -> str:
+    weights = {
+        key: (str(tensor.dtype), tensor.shape, hashlib.sha256(tensor.flatten().view(torch.uint8).numpy()).hexdigest())
+        for key, tensor in tensors.items()
+    }
+    return fingerprint(description, weights)
+
+
+def chain_key(stages: Chain) -> str:
+    """A key for the stages' weights, configuration and source, and for the core's source."""
+    return fingerprint(digest(*take_apart(stages)), _sources(stages))
+
+
+def has_source(stages: Chain) -> bool:
+    """Whether `chain_key` would notice an edit to the stages' code."""
+    return None not in _sources(stages)
+
+
+def _sources(stages: Chain) -> list[str | None]:
+    return [source_fingerprint(module) for module in (__name__, *(type(stage).__module__ for stage in stages))]
+
+
+def reach(stages: Chain) -> int:
+    """How far from a pixel the stages look, all together."""
+    return sum(stage.halo for stage in stages)
+
+
+def call(stage: Stage, x: Tensor, valid: Tensor, spectra: Tensor | None) -> Tensor:
+    """Run one stage, and round a feature layer to its stored precision whether or not it is stored."""
+    y = stage(x, valid, spectra) if stage.wants_spectra else stage(x, valid)
+    if y.ndim != 3 or y.shape[:2] != x.shape[:2]:
+        raise HsiError(
+            f"The stage {stage.name} turned a tile of shape {tuple(x.shape)} into {tuple(y.shape)}. "
+            "It must return (y, x, channel) with the same rows and columns."
+        )
+    return (y.to(getattr(torch, stage.precision)) if stage.cache else y).float()
+
+
+class Decision(Stage):
+    """A model's last stage and the choice among its scores.
+
+    Channel 0 is the index of the largest score, or -1 if a score is NaN. Probabilities follow on request.
+    """
+
+    name = "decision"
+    soft: bool
+
+    def __init__(self, last: Stage, soft: bool) -> None:
+        keys = ("halo", "align", "memory", "wants_spectra")
+        super().__init__(soft=soft, **{key: getattr(last, key) for key in keys})
+        self.last = last
+
+    def forward(self, x: Tensor, valid: Tensor, spectra: Tensor | None = None) -> Tensor:
+        scores = call(self.last, x, valid, spectra)
+        best, index = scores.max(-1, keepdim=True)
+        choice = index.float().masked_fill_(best.isnan(), -1)
+        return torch.cat([choice, self.last.probabilities(scores, x)], -1) if self.soft else choice
+
+
+def decided(stages: Chain, soft: bool = False) -> list[Stage]:
+    return [*stages[:-1], Decision(stages[-1], soft)]
+
+
+def winners(decisions: Tensor, method: str) -> Tensor:
+    """The class indexes in the output of a `Decision`."""
+    index = decisions[..., 0].long()
+    if index.numel() and index.min() < 0:
+        raise HsiError(
+            f"{method} scored a valid pixel as NaN. Look for undeclared fill values and name them with --nodata; "
+            "otherwise the fault is the method's."
+        )
+    return index

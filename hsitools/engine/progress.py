@@ -1,0 +1,51 @@
+"""Progress bars, on stderr and only when that is a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Bars:
+    """Bars that nest, each there for as long as its `bar` block lasts."""
+
+    def __init__(self, wanted: bool) -> None:
+        self._shown = wanted and sys.stderr is not None and sys.stderr.isatty()
+        self._display: Any = None
+
+    @contextmanager
+    def bar(self, description: str, total: int) -> Iterator[Callable[[], None]]:
+        """Yields the function to call after each of `total` steps."""
+        if not self._shown:
+            yield lambda: None
+            return
+        display = self._display = self._display or _new_display()
+        task = display.add_task(description, total=total)
+        display.start()
+        try:
+            yield lambda: display.advance(task)
+        finally:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()
+
+    def close(self) -> None:
+        """Give the terminal back even if a loop was left half way."""
+        if self._display:
+            self._display.stop()
+
+
+def _new_display() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )

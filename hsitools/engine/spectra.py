@@ -1,0 +1,36 @@
+"""From stored values to the spectra that a method sees."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsitools.engine.device import upload
+from hsitools.io.scene import Scene
+from hsitools.io.screen import screen, take
+
+
+def to_spectra(
+    scene: Scene, bands: np.ndarray, stored: np.ndarray, device: torch.device, usable: np.ndarray | None = None
+) -> tuple[Tensor, np.ndarray]:
+    """The valid ones of stored pixels (n, band) as scaled, gap-free spectra, and which they are (n)."""
+    valid, values, missing = screen(take(stored, bands, axis=1), scene.nodata, usable)
+    x = upload(values, device)
+    if scene.scale is not None:
+        x = x * upload(scene.scale[bands], device)
+    if scene.offset is not None and scene.offset.any():
+        x = x + upload(scene.offset[bands], device)
+    if missing is not None:
+        holed = np.flatnonzero(missing.any(axis=1))
+        rows = torch.from_numpy(holed).to(device)
+        x = x.index_copy(0, rows, fill_gaps(x[rows], torch.from_numpy(missing[holed]).to(device)))
+    return x, valid
+
+
+def fill_gaps(x: Tensor, missing: Tensor) -> Tensor:
+    """Interpolate across the `missing` values of spectra (n, band); at either end, repeat the nearest."""
+    count = x.shape[1]
+    band = torch.arange(count, device=x.device)
+    before = torch.where(missing, -1, band).cummax(1).values
+    after = torch.where(missing, count, band).flip(1).cummin(1).values.flip(1)
+    before, after = torch.where(before < 0, after, before), torch.where(after == count, before, after)
+    return torch.lerp(x.gather(1, before), x.gather(1, after), (band - before) / (after - before).clamp_min(1))

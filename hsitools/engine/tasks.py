@@ -1,0 +1,107 @@
+"""Hands tasks to Dask: its threads on this machine, or the workers of a cluster."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import dask.local
+import dask.threaded
+from dask.task_spec import Task
+
+from hsitools.engine.chain import Chain
+from hsitools.engine.device import working
+from hsitools.engine.pipeline import Pipeline
+from hsitools.errors import HsiError
+from hsitools.grid import Window
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Result = TypeVar("Result")
+Work = Callable[[Pipeline, Window], Any]
+
+
+def in_threads(
+    function: Callable[[Any], Result], items: Sequence[Any], workers: int, advance: Callable[[], None] = lambda: None
+) -> list[Result]:
+    """`function` of each item, on Dask's threaded scheduler. No task is still running when this ends."""
+    # Dask starts with the last key in its order, so count down to go through a file front to back.
+    keys = [("tile", len(items) - index) for index in range(len(items))]
+    graph = {key: Task(key, partial(function, item)) for key, item in zip(keys, items, strict=True)}
+    callbacks = [(None, None, None, lambda *_: advance(), None)]
+    if min(workers, len(items)) <= 1:
+        return list(dask.local.get_sync(graph, keys, callbacks=callbacks))
+    with ThreadPoolExecutor(workers) as pool:
+        return list(dask.threaded.get(graph, keys, pool=pool, callbacks=callbacks))
+
+
+def perform(work: Work, threads: int, pipeline: Pipeline, window: Window, *_: object) -> Any:
+    """One task. Further arguments are the tasks that it had to wait for."""
+    with working(pipeline.device, threads):
+        return work(pipeline, window)
+
+
+class Cluster:
+    """A `dask.distributed` cluster whose workers see the same files as this process."""
+
+    def __init__(self, client: Client, ours: bool) -> None:
+        self.client, self._ours = client, ours
+        self._sent: tuple[Chain, Any] | None = None
+
+    @classmethod
+    def find(cls, address: str | None) -> Cluster | None:
+        """The cluster at `address`, else that of the active Client, else None."""
+        if address is None and "distributed" not in sys.modules:
+            return None
+        try:
+            import distributed
+        except ImportError:
+            raise HsiError("--scheduler needs dask.distributed: pip install 'dask[distributed]'") from None
+        if address is None:
+            try:
+                return cls(distributed.default_client(), ours=False)
+            except ValueError:
+                return None
+        try:
+            return cls(distributed.Client(address, set_as_default=False, timeout=10), ours=True)
+        except (OSError, ValueError) as error:
+            raise HsiError(f"No Dask scheduler answers at {address}: {error}. Check --scheduler.") from error
+
+    def run(self, work: Work, pipeline: Pipeline, windows: Sequence[Window], advance: Callable[[], None]) -> None:
+        """The stages are one node of the graph, kept from scene to scene, so each worker fetches them once."""
+        import cloudpickle
+        from distributed import KilledWorker, as_completed
+
+        client = self.client
+        if self._sent is None or self._sent[0] is not pipeline.stages:
+            blob = cloudpickle.dumps(pipeline.stages)
+            self._sent = pipeline.stages, client.submit(cloudpickle.loads, blob, pure=False)
+        bare = dataclasses.replace(pipeline, stages=[], _placed={})
+        whole = client.submit(partial(_with_stages, bare), self._sent[1], pure=False)
+        futures = client.map(partial(_perform_remotely, work), windows, pipeline=whole, pure=False)
+        try:
+            for future in as_completed(futures):
+                future.result()
+                advance()
+        except KilledWorker as error:
+            raise RuntimeError("Workers keep dying on one tile. Give them more memory, and run again.") from error
+        finally:
+            client.cancel(futures)
+
+    def close(self) -> None:
+        self._sent = None
+        if self._ours:
+            self.client.close()
+
+
+def _with_stages(pipeline: Pipeline, stages: Chain) -> Pipeline:
+    return dataclasses.replace(pipeline, stages=stages)
+
+
+def _perform_remotely(work: Work, window: Window, pipeline: Pipeline) -> None:
+    perform(work, 1, pipeline, window)

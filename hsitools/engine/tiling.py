@@ -1,0 +1,75 @@
+"""The shape of the work that one task does."""
+
+import math
+
+import torch
+
+from hsitools.engine.chain import Chain, reach
+from hsitools.engine.settings import Settings
+from hsitools.grid import Grid, Shape, round_up
+from hsitools.io.scene import Scene
+
+CHUNK = 256
+TILE_BYTES = 32 * 10**6
+"""Stored bytes in a tile on a CPU. Larger tiles cost memory and gain nothing."""
+
+HALO_BYTES = 1500 * 10**6
+"""What stages with a halo may use for each two workers, unless --memory gives more."""
+
+
+def tile_shape(scene: Scene, stages: Chain, settings: Settings, device: torch.device) -> Shape:
+    """For a task that runs `stages`: the user's size, else by their halo, else by the file's blocks."""
+    if settings.tile_size:
+        return settings.tile_size, settings.tile_size
+    if any(stage.spatial for stage in stages):
+        return _halo_shape(scene.grid, stages, settings)
+    stored = scene.bands * scene.dtype.itemsize
+    # Room for the tile, the decoder's copy of it, and the stages' output.
+    affordable = settings.memory_bytes // settings.threads // (2 * stored + 512)
+    if device.type == "cuda":
+        on_device = stored + 8 * scene.bands + max((stage.memory for stage in stages), default=0)
+        wanted = torch.cuda.mem_get_info(device)[0] // (2 * settings.threads) // on_device
+    else:
+        wanted = min(max(TILE_BYTES // stored, CHUNK**2), 4 * CHUNK**2)
+    return _block_shape(scene, max(min(wanted, affordable), 1024))
+
+
+def _block_shape(scene: Scene, pixels: int) -> Shape:
+    """Whole blocks that make about `pixels` pixels. A block is cut only where part of it can be read."""
+    rows, columns = min(scene.blocks[0], scene.grid.height), min(scene.blocks[1], scene.grid.width)
+    if not scene.compressed or rows * columns * scene.bands * scene.dtype.itemsize > 2**30:
+        while rows > 1 and rows * columns > pixels:
+            rows = -(-rows // 2)
+    columns = min(max(math.isqrt(pixels) // columns, 1) * columns, scene.grid.width)
+    return max(pixels // columns // rows, 1) * rows, columns
+
+
+def _halo_shape(grid: Grid, stages: Chain, settings: Settings) -> Shape:
+    """Near-equal tiles with a side of about eight halos, so that little work is repeated; less if too big."""
+    side = max(CHUNK, 8 * reach(stages))
+    while True:
+        rows, columns = (round_up(-(-size // max(round(size / side), 1)), CHUNK) for size in grid.shape)
+        if side <= CHUNK or _bytes_needed(grid, (rows, columns), stages) <= max(HALO_BYTES, settings.memory_bytes):
+            return (rows, columns) if side > CHUNK else (CHUNK, CHUNK)
+        side -= CHUNK // 2
+
+
+def _bytes_needed(grid: Grid, shape: Shape, stages: Chain) -> int:
+    rows, columns = (min(side + 2 * reach(stages), size) for side, size in zip(shape, grid.shape, strict=True))
+    return rows * columns * max(stage.memory for stage in stages)
+
+
+def concurrency(grid: Grid, shape: Shape, stages: Chain, settings: Settings) -> int:
+    """How many such tiles may be in flight. If fewer than the workers, each gets more of the cores."""
+    if not any(stage.spatial for stage in stages):
+        return settings.threads
+    budget = max(HALO_BYTES * max(settings.threads // 2, 1), settings.memory_bytes)
+    return min(max(budget // _bytes_needed(grid, shape, stages), 1), settings.threads)
+
+
+def storage_shapes(tile: Shape, for_halos: bool) -> tuple[Shape, Shape]:
+    """A layer's unit and chunks. Chunks stay small where halos will read a rim of each neighbour."""
+    if not for_halos:
+        return tile, tile
+    rows, columns = (min(side, CHUNK) for side in tile)
+    return (round_up(tile[0], rows), round_up(tile[1], columns)), (rows, columns)
