@@ -1,0 +1,196 @@
+"""Training labels: which pixels of which scenes belong to which class."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hsitools.errors import HsiError
+from hsitools.grid import Grid
+from hsitools.io.labels_groups import number_rows, region_groups
+from hsitools.io.labels_place import between
+from hsitools.io.labels_source import LARGEST_CODE, Found, counted, open_labels, some
+from hsitools.maps.legend import Legend
+
+MOST_PIXELS = 100_000
+FEWEST_KEPT = 20  # Of each class, however many classes share the total.
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Labelled pixels in order of scene, row and column. The first six arrays hold one element a pixel.
+
+    Attributes:
+        scene: Index of the pixel's scene.
+        rows: Its row in that scene.
+        columns: Its column.
+        classes: Index into `legend.entries`.
+        groups: What validation keeps together: a polygon, or regions of one class in a spatial block.
+        features: Index of the feature that labels it; -1 in a raster.
+        legend: The classes that have pixels.
+        found: The pixels that the file gives each class, before the draw and before nodata.
+        name: What messages call the labels.
+        files: The local files that they were read from.
+        notes: What a user should know about how they were read.
+        counts: The figures behind the notes.
+    """
+
+    scene: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray
+    features: np.ndarray
+    legend: Legend
+    found: np.ndarray
+    name: str
+    files: tuple[str, ...]
+    notes: list[str]
+    counts: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        if len(self.legend.entries) < 2:
+            raise HsiError(
+                f"{self.name} has a single class on the scene, {self.legend.entries[0].name!r}. "
+                f"Training needs at least two.\n{' '.join(self.notes)}".strip()
+            )
+
+    def on_valid(self, valid: np.ndarray) -> Labels:
+        """These labels without the pixels where `valid` is false, nor the classes that this empties."""
+        if valid.all():
+            return self
+        if not valid.any():
+            raise HsiError(f"Every pixel that {self.name} labels is nodata in the scene, or masked.")
+        features = len(np.setdiff1d(self.features[self.features >= 0], self.features[valid]))
+        pixels = int((~valid).sum())
+        whole = f", among them the whole of {counted(features, 'feature')}" if features else ""
+        notes = [f"{counted(pixels, 'labelled pixel')} fell on nodata{whole}."]
+        kept, classes = np.unique(self.classes[valid], return_inverse=True)
+        lost = [self.legend.entries[index].name for index in np.setdiff1d(self.classes, kept)]
+        if lost:
+            notes.append(f"Classes that lie wholly on nodata: {some(lost, 20)}.")
+        return replace(
+            self,
+            **{
+                name: getattr(self, name)[valid]
+                for name in ("scene", "rows", "columns", "groups", "features")
+            },
+            classes=classes,
+            legend=Legend(tuple(self.legend.entries[index] for index in kept)),
+            found=self.found[kept],
+            notes=self.notes + notes,
+            counts=self.counts | {"pixels_on_nodata": pixels, "features_on_nodata": features},
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """For JSON. Of each class, `found` counts the pixels labelled and `pixels` those trained on."""
+        classes = zip(
+            self.legend.entries, self.found.tolist(), np.bincount(self.classes).tolist(), strict=True
+        )
+        return {
+            "source": self.name,
+            "pixels": len(self.classes),
+            "classes": [
+                {"value": entry.value, "name": entry.name, "found": found, "pixels": pixels}
+                for entry, found, pixels in classes
+            ],
+            "pixels_on_nodata": 0,
+            "features_on_nodata": 0,
+            **self.counts,
+            "notes": self.notes,
+        }
+
+
+def read_labels(
+    source: Any, grids: Sequence[Grid], field: str | None = None, seed: int = 0, most: int = MOST_PIXELS
+) -> Labels:
+    """The pixels that a raster, a vector file, a CSV or an array labels on these scenes.
+
+    Args:
+        source: A path, a DataArray or a NumPy array.
+        grids: The grid of each scene.
+        field: The field that holds the class, or the variable in a file of several arrays.
+        seed: Decides the draw.
+        most: With more labelled pixels than this, the largest classes are cut to one size by a random draw.
+    """
+    labels = open_labels(source, field)
+    table, totals = draw(labels.pixels(grids), most, np.random.default_rng(seed))
+    scene, rows, columns, codes, features, polygons = table[:, np.lexsort(table[2::-1])]
+
+    present = np.flatnonzero(totals)
+    entries = labels.entries(present.tolist())
+    order = np.argsort([entry.value for entry in entries])
+    classes = np.argsort(order)[np.searchsorted(present, codes)]
+    found, kept = totals[present[order]], np.bincount(classes)
+    if kept.sum() < found.sum():
+        labels.notes.append(
+            f"Training uses {kept.sum():,} of the {found.sum():,} labelled pixels: all of each class with up "
+            f"to {kept.max():,}, and a seeded draw of that many from each larger one."
+        )
+
+    loose = polygons < 0
+    regions = np.zeros(len(classes), np.int64)
+    if loose.any():
+        points = common_frame(scene[loose], rows[loose], columns[loose], grids)
+        regions[loose] = region_groups(points, classes[loose], kept / found)
+    return Labels(
+        *(scene, rows, columns, classes, number_rows(polygons, regions), features),
+        legend=Legend(tuple(entries[index] for index in order)),
+        found=found,
+        name=labels.name,
+        files=labels.files,
+        notes=labels.notes,
+        counts=labels.counts,
+    )
+
+
+def draw(stream: Iterable[Found], most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A uniform draw from each class of a stream, in bounded memory: the pixels with the least random keys.
+
+    Returns:
+        A table (6, n) of scene, row, column, code, feature and polygon; the stream's pixels for each code.
+    """
+    totals = np.zeros(2 * LARGEST_CODE + 2, np.int64)
+    limits = np.ones(len(totals))  # A key above its class's limit can no longer be among the smallest.
+    tables: list[np.ndarray] = []
+    keys: list[np.ndarray] = []
+
+    def prune() -> None:
+        table, key, size = np.hstack(tables), np.concatenate(keys), quota(totals[totals > 0], most)
+        order = np.lexsort((key, table[3]))
+        codes = table[3, order]
+        rank = np.arange(len(order)) - np.searchsorted(codes, codes)
+        limits[codes[rank == size]] = key[order[rank == size]]
+        tables[:], keys[:] = [table[:, order[rank < size]]], [key[order[rank < size]]]
+
+    for found in stream:
+        np.add.at(totals, found.codes, 1)
+        key = random.random(len(found.codes))
+        keep = np.flatnonzero(key < limits[found.codes])
+        tables.append(np.array([np.full(len(keep), found.scene), *(array[keep] for array in found[2:])]))
+        keys.append(key[keep])
+        if sum(map(len, keys)) > len(keys[0]) + 2 * most:
+            prune()
+    prune()
+    return tables[0], totals
+
+
+def quota(sizes: np.ndarray, most: int) -> int:
+    """The largest q with Σ min(size, q) ≤ most. It never grows as the classes do."""
+    sizes = np.sort(sizes)
+    smaller = np.cumsum(sizes) - sizes
+    shares = (most - smaller) // np.arange(len(sizes), 0, -1)
+    return max(int(shares[shares < sizes][0]), FEWEST_KEPT) if sizes.sum() > most else most
+
+
+def common_frame(
+    scene: np.ndarray, rows: np.ndarray, columns: np.ndarray, grids: Sequence[Grid]
+) -> np.ndarray:
+    """Pixel centres (n, 2) on the first scene's grid, so that ground which two scenes share is one place."""
+    points = np.column_stack([columns, rows]) + 0.5
+    for index in np.unique(scene[scene > 0]):
+        points[scene == index] = np.column_stack(between(grids[index], grids[0])(*points[scene == index].T))
+    return np.nan_to_num(points).clip(-1e7, 1e7)

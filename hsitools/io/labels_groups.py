@@ -1,0 +1,59 @@
+"""Groups of labelled pixels that validation keeps together, for labels that are not polygons."""
+
+from __future__ import annotations
+
+import numpy as np
+
+CELL = 3  # Pixels of a class in cells of this size that touch belong to one region.
+SMALLEST_BLOCK = 16
+
+
+def region_groups(points: np.ndarray, classes: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """Number the groups of pixels: the regions of one class whose centres share a spatial block.
+
+    A region is kept whole, as a polygon is, unless it is most of its class: that one is cut along the blocks.
+
+    Args:
+        points: (n, 2) pixel coordinates, in one frame for all scenes.
+        classes: (n,) class indexes.
+        drawn: For each class, the share of its pixels that are here. A thinner draw needs larger cells.
+    """
+    cell = np.round(CELL / np.sqrt(drawn))[classes, None]
+    regions = connected(classes, (points // cell).astype(np.int64))
+    sizes = np.bincount(regions)
+    centres = np.column_stack([np.bincount(regions, along) / sizes for along in points.T])
+    sprawling = sizes[regions] > 0.75 * np.bincount(classes)[classes]
+    anchors = np.where(sprawling[:, None], points, centres[regions])
+
+    # About eight blocks across each class. Powers of two nest in the blocks that folds are made of.
+    low, high = np.full((len(drawn), 2), np.inf), np.full((len(drawn), 2), -np.inf)
+    np.minimum.at(low, classes, points)
+    np.maximum.at(high, classes, points)
+    span = (high - low).max(1)[classes, None]
+    side = 2 ** np.floor(np.log2(np.maximum(span / 8, SMALLEST_BLOCK)))
+    anchors = np.where(span < side, centres[regions], anchors)
+    return number_rows(classes, *(anchors // side).T)
+
+
+def connected(classes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Number the sets of cells (n, 2) of one class that touch, at a side or a corner."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    rows, columns = (cells - cells.min(0) + 1).T
+    height, width = rows.max() + 2, columns.max() + 2
+    keys, node = np.unique((classes * height + rows) * width + columns, return_inverse=True)
+    wanted = keys + np.array([1, width - 1, width, width + 1])[:, None]
+    nearest = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    linked = keys[nearest] == wanted
+    links = coo_array((np.ones(linked.sum()), (np.nonzero(linked)[1], nearest[linked])), (len(keys),) * 2)
+    return connected_components(links, directed=False)[1][node]
+
+
+def number_rows(*columns: np.ndarray) -> np.ndarray:
+    """Number the distinct rows of a table from 0, in sorted order."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, index = np.unique(column, return_inverse=True)
+        numbers = np.unique(numbers * len(values) + index, return_inverse=True)[1]
+    return numbers

@@ -1,0 +1,104 @@
+"""Labels in any form, as a stream of labelled pixels."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from os import PathLike, fspath
+from pathlib import PurePath
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from hsitools.grid import Grid, Window
+from hsitools.maps.legend import Entry
+
+TILE = (512, 512)
+LARGEST_CODE = 65535
+TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
+VECTOR_SUFFIXES = {
+    *(".gpkg", ".shp", ".shx", ".dbf", ".zip", ".geojson", ".json", ".geojsonl"),
+    *(".fgb", ".kml", ".kmz", ".gml", ".gdb", ".sqlite", ".tab", ".xlsx", ".xls", ".ods"),
+}
+
+
+class Found(NamedTuple):
+    """The labelled pixels of one window of a scene. The arrays hold one element a pixel.
+
+    Attributes:
+        scene: Index of the scene.
+        window: Holds all these pixels.
+        rows: Counted from the scene's corner.
+        columns: Likewise.
+        codes: The source's number for each pixel's class, below 2¹⁷. See `LabelSource.entries`.
+        features: Index of the feature that labels the pixel; -1 in a raster.
+        polygons: Index of the single polygon or line that labels the pixel; -1 for points and rasters.
+    """
+
+    scene: int
+    window: Window
+    rows: np.ndarray
+    columns: np.ndarray
+    codes: np.ndarray
+    features: np.ndarray
+    polygons: np.ndarray
+
+
+class LabelSource(Protocol):
+    """A raster or vector file of labels.
+
+    Attributes:
+        name: What messages call it.
+        files: The local files that it is read from.
+        coded: Whether the file gives its classes numbers, and not text alone.
+        notes: What a user should know about how it was read. Complete once `pixels` has run out.
+        counts: Figures for a summary. Likewise.
+    """
+
+    name: str
+    files: tuple[str, ...]
+    coded: bool
+    notes: list[str]
+    counts: dict[str, Any]
+
+    def pixels(self, grids: Sequence[Grid]) -> Iterator[Found]:
+        """Every labelled pixel of these scenes, once. Raises, with the cause, if there is none."""
+
+    def entries(self, codes: Sequence[int]) -> list[Entry]:
+        """The class behind each code that `pixels` gave."""
+
+
+def open_labels(source: Any, field: str | None = None) -> LabelSource:
+    """Labels from a path, a DataArray or a NumPy array. `field` names a vector file's class field."""
+    if is_vector(source):
+        from hsitools.io.labels_vector import VectorLabels
+
+        return VectorLabels(source, field)
+    from hsitools.io.labels_raster import RasterLabels
+
+    return RasterLabels(source, variable=field)
+
+
+def is_vector(source: Any) -> bool:
+    return isinstance(source, str | PathLike) and suffix_of(source) in VECTOR_SUFFIXES | TABLE_SUFFIXES
+
+
+def split_layer(source: str | PathLike) -> tuple[str, str | None]:
+    """The path and the layer of `labels.gpkg:layer`."""
+    named = re.fullmatch(r"(.+\.(?:gpkg|gdb|sqlite|zip|kml|kmz)):([^/\\]+)", fspath(source), re.IGNORECASE)
+    return (named[1], named[2]) if named else (fspath(source), None)
+
+
+def suffix_of(source: str | PathLike) -> str:
+    path = split_layer(source)[0]
+    return PurePath(path.partition("?")[0] if "://" in path else path).suffix.lower()
+
+
+def some(items: Sequence[object], most: int = 6) -> str:
+    """The start of a list, for a message."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,119 @@
+"""A CSV table of coordinates and classes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import shapely
+from rasterio.crs import CRS
+
+from hsitools.errors import HsiError
+from hsitools.io.labels_source import some
+from hsitools.io.source import is_local, redact
+from hsitools.io.spreadsheet import Row, read_rows, unprotect
+from hsitools.io.vectors import Features
+
+# Column names, in lower case, without punctuation or a unit in brackets.
+DEGREES = (
+    "(decimal|gps)?(longitude|long|lon|lng)(dd|deg|wgs84)?",
+    "(decimal|gps)?(latitude|lat)(dd|deg|wgs84)?",
+)
+MAP_UNITS = (
+    "(point|utm|map|coord)?(x|easting|east)(coord|utm|m)?",
+    "(point|utm|map|coord)?(y|northing|north)(coord|utm|m)?",
+)
+
+# A number with each decimal mark: thousands may be set off by the other mark, a space or an apostrophe.
+NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?([1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+|\d+|(?=[{mark}]\d))([{mark}]\d*)?([eE][+-]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def read_table(source: str | PathLike) -> Features:
+    """Points from columns of longitude and latitude (WGS 84), or of x and y (in the scene's CRS)."""
+    name = redact(source)
+    if not is_local(name):
+        raise HsiError(f"{name} is a URL, and a table must be a local file. Download it first.")
+    header, rows = read_rows(source)
+    degrees, map_units = (find_pair(header, patterns, name) for patterns in (DEGREES, MAP_UNITS))
+    pair = degrees or map_units
+    if not pair:
+        raise HsiError(
+            f"{name} has no coordinates among its columns {some([repr(title) for title in header], 20)}. "
+            "Name two of them lon and lat (WGS 84 degrees), or x and y (in the scene's CRS)."
+        )
+    if not rows:
+        raise HsiError(f"{name} has a header but no points.")
+    lines = np.array([line for line, _ in rows])
+    points = read_coordinates(rows, pair, name, in_degrees=bool(degrees))
+    if degrees and (wrong := (np.abs(points) > (360, 90)).any(1)).any():
+        longitude, latitude = points[wrong][0]
+        raise HsiError(
+            f"{name}, row {lines[wrong][0]}: longitude {longitude:.10g}, latitude {latitude:.10g} is "
+            "no place on Earth. For coordinates in the scene's CRS, name the columns x and y."
+        )
+
+    titles = [t if header.count(t) == 1 else f"{t} (column {i + 1})" for i, t in enumerate(header)]
+    fields = {
+        title: [unprotect(cells[index]) for _, cells in rows]
+        for index, title in enumerate(titles)
+        if header[index] and index not in (*degrees, *map_units)
+    }
+    geometries = np.where(np.isnan(points).any(1), np.array(None), shapely.points(np.nan_to_num(points)))
+    if degrees:
+        crs, remedy = (
+            CRS.from_epsg(4326),
+            "Check that longitude and latitude are not swapped, and their signs.",
+        )
+    else:
+        crs, remedy = None, "Give x and y in the scene's CRS or, for degrees, name the columns lon and lat."
+    return Features(name, geometries, fields, lines, "row", crs, (str(Path(source).resolve()),), remedy)
+
+
+def find_pair(header: Sequence[str], patterns: tuple[str, str], name: str) -> tuple[int, ...]:
+    """The indexes of the two columns with these names; none unless both are there."""
+    titles = [re.sub(r"[(\[].*|[\W_]", "", title.casefold()) for title in header]
+    found = [[i for i, title in enumerate(titles) if re.fullmatch(pattern, title)] for pattern in patterns]
+    if not all(found):
+        return ()
+    for indexes in found:
+        if len(indexes) > 1:
+            raise HsiError(f"{name} has the columns {some([repr(header[i]) for i in indexes])}. Keep one.")
+    return found[0][0], found[1][0]
+
+
+def read_coordinates(rows: Sequence[Row], pair: tuple[int, ...], name: str, in_degrees: bool) -> np.ndarray:
+    """(n, 2), with NaN for empty cells. All cells must fit one decimal mark, which settles "726,512"."""
+    cells = [(line, row[index].replace("−", "-").rstrip("°")) for line, row in rows for index in pair]
+    misfits = {
+        mark: [(line, cell) for line, cell in cells if cell and not number.fullmatch(cell)]
+        for mark, number in NUMBERS.items()
+    }
+    if all(misfits.values()):
+        line, cell = min(misfits.values(), key=len)[0]
+        raise HsiError(
+            f"{name}, row {line}: {cell!r} is not a coordinate like the others. Write it like 13.405."
+        )
+    readings = {
+        mark: np.array(
+            [float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(",", ".") or "nan") for _, cell in cells]
+        )
+        for mark in NUMBERS
+        if not misfits[mark]
+    }
+    if len(readings) == 2 and (commas := [(line, cell) for line, cell in cells if "," in cell]):
+        if not in_degrees:
+            line, cell = commas[0]
+            raise HsiError(
+                f"{name}, row {line}: the comma in {cell!r} may mark decimals or thousands. "
+                "Save the coordinates with a decimal point and no thousands separator."
+            )
+        del readings["."]
+    return next(iter(readings.values())).reshape(-1, 2)
