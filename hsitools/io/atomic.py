@@ -55,7 +55,7 @@ def replacing(path: PathLike, sidecars: Iterable[Path] = ()) -> Iterator[Path]:
 
 @contextmanager
 def _scratch_folder(path: Path) -> Iterator[Path]:
-    """A folder that is locked while in use, so that a later run can tell that its owner was killed."""
+    """A temporary folder beside `path`, locked while in use so that a later run can clear a dead one's."""
     prefix = f".hsitools-{sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
     for abandoned in path.parent.glob(f"{prefix}*.partial"):
         with suppress(OSError):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hsitools.grid import Grid
+from hsitools.io.atomic import PathLike, replacing
 from hsitools.maps.legend import Legend
 
 TRUE_COLOR_NM = (640, 550, 470)
@@ -57,6 +58,14 @@ class Report:
     command: str = ""
     versions: dict[str, str] = field(default_factory=dict)
     key: str = ""
+
+
+def write_report(path: PathLike, report: Report) -> None:
+    """Write the page, replacing any at `path`. It has no scripts and loads nothing."""
+    from hsitools.maps.page import render
+
+    with replacing(path) as temporary:
+        temporary.write_text(render(report), encoding="utf-8", errors="replace")
 
 
 def view_bands(wavelengths: np.ndarray | None, count: int) -> tuple[list[int], str]:

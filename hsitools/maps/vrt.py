@@ -49,6 +49,12 @@ def add_source(band: Element, file: str, place: Window) -> None:
     _add(source, "NODATA", band.findtext("NoDataValue"))
 
 
+def add_overview(band: Element, file: str) -> None:
+    overview = _add(band, "Overview")
+    _add(overview, "SourceFilename", file, relativeToVRT=1)
+    _add(overview, "SourceBand", band.get("band"))
+
+
 def add_legend(band: Element, legend: Legend, counts: Sequence[int] | None) -> None:
     """Give a band its palette, category names and attribute table (with no Count, if `counts` is None)."""
     _add(band, "ColorInterp", "Palette")

@@ -58,12 +58,11 @@ def write_labels(
             yield window, tile[..., None]
 
     with replacing(path, map_files(path)[1:]) as temporary, gdal_writing():
-        draft = Draft(temporary, grid, legend.dtype, 1)
-        draft.fill(counted())
+        draft = Draft(temporary.with_name(".draft"), grid, legend.dtype, 1, counted())
         counts = histogram[legend.values]
         description = vrt.dataset(grid, {**tags, TAG: json.dumps(legend.to_json())})
         vrt.add_legend(vrt.add_band(description, legend.dtype, "class"), legend, counts.tolist())
-        draft.compress(description, overview_resampling="mode")
+        draft.compress(temporary, description, draft.mode_overviews())
         write_value_table(temporary, legend, counts.tolist())
     return counts
 
@@ -74,12 +73,11 @@ def write_bands(
     """Write (y, x, band) tiles as a float32 COG with NaN as nodata, replacing any raster at `path`."""
     dtype = np.dtype(np.float32)
     with replacing(path, map_files(path)[1:]) as temporary, gdal_writing():
-        draft = Draft(temporary, grid, dtype, len(names))
-        draft.fill(tiles)
+        draft = Draft(temporary.with_name(".draft"), grid, dtype, len(names), tiles)
         description = vrt.dataset(grid, tags)
         for name in names:
             vrt.add_band(description, dtype, name)
-        draft.compress(description, overview_resampling="average", predictor="yes")
+        draft.compress(temporary, description, overview_resampling="average", predictor="yes")
 
 
 def write_map(labels: DataArray, path: PathLike, overwrite: bool = False) -> None:
@@ -92,8 +90,8 @@ def write_map(labels: DataArray, path: PathLike, overwrite: bool = False) -> Non
         path: The .tif file to write.
         overwrite: Whether to replace a file that exists.
     """
-    from hsitools.maps.read import array_map
+    from hsitools.maps.source import open_map
 
-    check_map_output(path, overwrite)
-    source = array_map(labels)
-    write_labels(path, source.grid, source.tiles(), source.legend or source.census()[0], source.tags)
+    source = open_map(labels)
+    check_map_output(path, overwrite, source.files)
+    write_labels(path, source.grid, source.tiles(), source.legend, source.tags)

@@ -1,0 +1,70 @@
+"""Naming, merging and cleaning the classes of a finished map."""
+
+from __future__ import annotations
+
+import json
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hsitools.errors import OptionError
+from hsitools.io.atomic import PathLike
+from hsitools.maps.source import open_map
+from hsitools.maps.table import read_edits
+from hsitools.maps.write import check_map_output, write_labels
+
+if TYPE_CHECKING:
+    from hsitools.maps.cog import Tiles
+    from hsitools.maps.source import MapSource
+
+
+def relabel(
+    labels: MapSource,
+    legend: PathLike | None = None,
+    *,
+    output: PathLike,
+    sieve: int | None = None,
+    overwrite: bool = False,
+) -> list[dict[str, Any]]:
+    """Rename, recolour and merge a map's classes, then remove its specks.
+
+    Args:
+        labels: A map: a path or a DataArray.
+        legend: A table from `write_legend`, edited. Rows with the same name merge.
+        output: The .tif file to write.
+        sieve: The minimum mapping unit, in pixels. Smaller patches join their largest neighbour.
+        overwrite: Whether to replace a file that exists.
+
+    Returns:
+        For each class of the new map: `value`, `name`, `color` and `pixels`.
+    """
+    if sieve is not None and (not isinstance(sieve, Integral) or sieve < 1):
+        raise OptionError(f"--sieve is {sieve!r}. Give a whole number of pixels, 1 or more.")
+    if legend is None and sieve is None:
+        raise OptionError("There is nothing to change. Give an edited legend table, --sieve PIXELS, or both.")
+    source = open_map(labels)
+    check_map_output(output, overwrite, [*source.files, *([legend] if legend else [])])
+    if legend is None:
+        classes, lookup = source.legend, np.arange(source.legend.largest + 1, dtype=source.legend.dtype)
+    else:
+        # Another program's map shows only the classes that it has pixels of, and its table may list more.
+        classes, lookup = read_edits(legend, source.legend, spare_rows=not source.ours)
+
+    def merged() -> Tiles:
+        return ((window, lookup.take(tile)) for window, tile in source.tiles())
+
+    tiles = merged()
+    if sieve is not None:
+        from hsitools.maps.sieve import sieve_tiles
+
+        tiles = sieve_tiles(merged, source.grid, int(sieve), Path(output).parent)
+
+    moved = {entry.value: int(lookup[entry.value]) for entry in source.legend.entries}
+    step = {"merged": {old: new for old, new in moved.items() if old != new}, "sieve": sieve and int(sieve)}
+    steps = [*json.loads(source.tags.get("HSITOOLS_RELABEL", "[]")), step]
+    tags = source.tags | {"HSITOOLS_RELABEL": json.dumps(steps)}
+    counts = write_labels(output, source.grid, tiles, classes, tags)
+    rows = zip(classes.to_json()["classes"], counts.tolist(), strict=True)
+    return [row | {"pixels": count} for row, count in rows]

@@ -1,0 +1,137 @@
+"""A minimum mapping unit, for a map of any size.
+
+The map is read twice, a strip at a time. The first pass lists its pieces (the patches of each strip) and
+which touch which. Merging is settled on that graph, for the whole map at once, so strips leave no seams.
+The second pass paints each piece with its new class.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+
+from hsitools.errors import HsiError
+from hsitools.grid import Grid, Window
+from hsitools.maps.cog import Tiles
+from hsitools.maps.patches import components, number_patches, run_starts, thin_strips
+
+MAX_PIECES = 2**31 - 1
+CONTACT_BYTES = 1 << 22
+
+
+def sieve_tiles(
+    tiles: Callable[[], Tiles], grid: Grid, size: int, scratch: Path
+) -> Iterator[tuple[Window, np.ndarray]]:
+    """The map, with each patch of fewer than `size` pixels given to its largest neighbour.
+
+    The first round is GDAL's sieve. That leaves groups of small patches with no large neighbour; here
+    these merge too, in further rounds, until every small patch is surrounded by nodata. Large patches and
+    nodata never change.
+
+    Args:
+        tiles: Gives the map's full-width strips from the top, each time it is called.
+        grid: The map's grid.
+        size: The minimum mapping unit, in pixels.
+        scratch: A folder for temporary files: contacts far outnumber patches, so they stay on disk.
+    """
+    with ExitStack() as files:
+        contacts = files.enter_context(TemporaryFile(dir=scratch))
+        values, pixels, seams = _survey(tiles(), grid, size, contacts)
+        owner = np.arange(len(values), dtype=np.int32)
+        owner = _merge(owner, pixels, _across_seams(owner, seams))
+        while contacts.tell():
+            remaining = files.enter_context(TemporaryFile(dir=scratch))
+            owner = _merge(owner, pixels, _largest_neighbours(owner, pixels, size, contacts, remaining))
+            contacts.close()
+            contacts = remaining
+    values, first = values[owner], 0
+    for window, strip in thin_strips(tiles()):
+        numbers, found = number_patches(strip)
+        yield window, values[first : first + len(found)].take(numbers)
+        first += len(found)
+
+
+def _survey(tiles: Tiles, grid: Grid, size: int, contacts: IO[bytes]) -> tuple[np.ndarray, ...]:
+    """Each piece's class and pixels, and the pairs (n, 2) of pieces that are one patch.
+
+    Pairs of touching pieces, either of which may be small, go to `contacts` in reading order.
+    """
+    values, pixels, seams, first = [], [], [], 0
+    # Row 0 of these is the last row of the strip before: at the start, nodata.
+    classes, pieces, small = (np.zeros((1, grid.width), kind) for kind in (np.uint8, np.int32, bool))
+    for _, strip in thin_strips(tiles):
+        numbers, found = number_patches(strip)
+        if first + len(found) > MAX_PIECES:
+            raise HsiError(f"The map has over {MAX_PIECES:,} patches, too many to sieve. Split it first.")
+        counts = np.bincount(numbers.ravel())
+        classes = np.vstack([classes[-1], strip])
+        pieces = np.vstack([pieces[-1], numbers + first])
+        small = np.vstack([small[-1], (counts < size).take(numbers)])
+        starts, valid = run_starts(classes), classes > 0
+        fresh = (starts[1:] | starts[:-1]) & valid[1:] & valid[:-1]
+        seams.append(pieces[:2, fresh[0] & (classes[0] == classes[1])].T)
+
+        # Each pixel meets the one above it, then the one to its left.
+        meets = np.zeros((*strip.shape, 2), bool)
+        meets[..., 0] = fresh & (classes[1:] != classes[:-1]) & (small[1:] | small[:-1])
+        meets[:, 1:, 1] = starts[1:, 1:] & valid[1:, 1:] & valid[1:, :-1] & (small[1:, 1:] | small[1:, :-1])
+        met = np.flatnonzero(meets)
+        here = (met >> 1) + grid.width
+        there = here - np.array([grid.width, 1]).take(met & 1)
+        contacts.write(np.stack([pieces.take(here), pieces.take(there)], axis=1).tobytes())
+        values.append(found)
+        pixels.append(counts.astype(np.min_scalar_type(grid.whole.size)))
+        first += len(found)
+    return np.concatenate(values), np.concatenate(pixels), np.concatenate(seams)
+
+
+def _across_seams(owner: np.ndarray, seams: np.ndarray) -> np.ndarray:
+    """For each piece, the first piece of its patch."""
+    pieces, pairs = np.unique(seams, return_inverse=True)
+    patch = components(pairs[:, 0], pairs[:, 1], len(pieces))
+    target = owner.copy()
+    target[pieces] = pieces[np.unique(patch, return_index=True)[1]][patch]
+    return target
+
+
+def _largest_neighbours(
+    owner: np.ndarray, pixels: np.ndarray, size: int, contacts: IO[bytes], remaining: IO[bytes]
+) -> np.ndarray:
+    """The patch that each patch joins: itself, or if small its largest neighbour (the first met of equals).
+
+    The contacts that still involve a small patch are copied to `remaining`.
+    """
+    target, largest = np.arange(len(owner), dtype=np.int32), np.zeros_like(pixels)
+    contacts.seek(0)
+    while chunk := contacts.read(CONTACT_BYTES):
+        pairs = owner.take(np.frombuffer(chunk, np.int32)).reshape(-1, 2)
+        pairs = pairs.compress(pairs[:, 0] != pairs[:, 1], axis=0)
+        small = pixels.take(pairs) < size
+        remaining.write(pairs.compress(small[:, 0] | small[:, 1], axis=0).tobytes())
+        sides = np.flatnonzero(small)
+        patch, neighbour = pairs.take(sides), pairs.take(sides ^ 1)
+        offered, before = pixels.take(neighbour), largest.take(patch)
+        np.maximum.at(largest, patch, offered)
+        # Backwards, because the last assignment to an element is the one that stays.
+        better = np.flatnonzero((offered > before) & (offered == largest.take(patch)))[::-1]
+        target[patch.take(better)] = neighbour.take(better)
+    # Of two patches that chose each other, the larger (or else the first) keeps its class.
+    mutual = np.flatnonzero((largest > 0) & (target[target] == np.arange(len(owner), dtype=np.int32)))
+    own, other = pixels[mutual], largest[mutual]
+    keeps = mutual[(own > other) | ((own == other) & (mutual < target[mutual]))]
+    target[keeps] = keeps
+    return target
+
+
+def _merge(owner: np.ndarray, pixels: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Follow `target` to the end of each chain, add up `pixels` there, and give each piece's new owner."""
+    while not np.array_equal(target, further := target[target]):
+        target = further
+    moved = target != np.arange(len(target), dtype=np.int32)
+    np.add.at(pixels, target[moved], pixels[moved])
+    return target[owner]

@@ -1,0 +1,87 @@
+"""A map as polygons in a GeoPackage."""
+
+from __future__ import annotations
+
+import errno
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyogrio
+import pyogrio.raw
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from hsitools.errors import HsiError
+from hsitools.io.atomic import PathLike, check_output, replacing
+from hsitools.maps.area import PixelAreas
+from hsitools.maps.polygons import Patches, trace
+from hsitools.maps.source import Map, open_map
+
+if TYPE_CHECKING:
+    from hsitools.maps.source import MapSource
+
+LAYER = "classes"
+# SQLite would replay an older file's journal into the new one.
+JOURNALS = ("-wal", "-shm", "-journal")
+
+
+def vectorize(labels: MapSource, output: PathLike, overwrite: bool = False) -> int:
+    """Write each 4-connected patch of a map as one polygon, and return how many there are.
+
+    The layer `classes` has the fields `class`, `name`, `color`, `pixels` and `area_ha`, which is null
+    for a map with no CRS.
+
+    Args:
+        labels: A map: a path or a DataArray.
+        output: The .gpkg file to write.
+        overwrite: Whether to replace a file that exists.
+    """
+    source = open_map(labels)
+    if Path(output).suffix.lower() != ".gpkg":
+        raise HsiError(f"Cannot write {output}: polygons go in a GeoPackage. Give a name that ends in .gpkg.")
+    check_output(output, overwrite, source.files)
+    areas, count = PixelAreas.of(source.grid), 0
+    with replacing(output, [Path(f"{output}{suffix}") for suffix in JOURNALS]) as temporary:
+        try:
+            for patches in trace(source.tiles(), source.grid.height, areas):
+                _append(temporary, patches, source, measured=areas is not None)
+                count += len(patches.values)
+            if pyogrio.read_info(temporary, LAYER)["features"] != count:
+                raise OSError(errno.EIO, "it came out incomplete")
+        except (DataLayerError, DataSourceError) as error:
+            raise OSError(errno.EIO, f"it came out incomplete ({str(error)[-100:]})") from error
+    return count
+
+
+def _append(path: Path, patches: Patches, source: Map, measured: bool) -> None:
+    grid, legend, polygons = source.grid, source.legend, patches.polygons
+    if grid.transform is not None:
+        a, b, c, d, e, f = grid.transform[:6]
+        polygons = shapely.transform(
+            polygons, lambda x, y: (a * x + b * y + c, d * x + e * y + f), interleaved=False
+        )
+    index = np.searchsorted(legend.values, patches.values)
+    fields = {
+        "class": patches.values,
+        "name": np.array(legend.names, object)[index],
+        "color": np.array([entry.color for entry in legend.entries], object)[index],
+        "pixels": patches.pixels,
+        "area_ha": patches.hectares if measured else np.full(len(index), np.nan),
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        pyogrio.raw.write(
+            path,
+            shapely.to_wkb(shapely.orient_polygons(polygons)),
+            list(fields.values()),
+            list(fields),
+            layer=LAYER,
+            driver="GPKG",
+            geometry_type="Polygon",
+            crs=grid.crs.to_wkt(version="WKT2_2019") if grid.crs and grid.transform is not None else None,
+            append=path.exists(),
+            # Older GIS programs warn about version 1.4, the default.
+            dataset_options=None if path.exists() else {"VERSION": "1.2"},
+        )
