@@ -18,6 +18,11 @@ def file_state(path: str | Path) -> tuple[str, int, int, int]:
     return str(Path(path).resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def file_digest(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @cache
 def source_fingerprint(module: str) -> str | None:
     """A key for all the source of the package that holds `module`; None if it has none, as in a notebook."""

@@ -115,14 +115,18 @@ def describe_options(options: type) -> list[Option]:
     described = []
     for field in dataclasses.fields(options):
         hint = hints[field.name]
-        members = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else [hint]
+        members = (
+            typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else [hint]
+        )
         kind = next(member for member in members if member is not types.NoneType)
         choices = typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
         kind = type(choices[0]) if choices else kind
         if kind not in _KINDS or field.default is dataclasses.MISSING:
             raise TypeError(f"option {field.name} needs a default, and a simple type instead of {hint}")
         text, limits = field.metadata.get("help", ""), field.metadata.get("limits", {})
-        described.append(Option(field.name, kind, choices, types.NoneType in members, field.default, text, limits))
+        described.append(
+            Option(field.name, kind, choices, types.NoneType in members, field.default, text, limits)
+        )
     return described
 
 

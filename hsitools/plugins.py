@@ -96,10 +96,14 @@ class Registry:
         for plugin in broken:
             offered = [getattr(method, "name", "") for method in plugin.methods]
             if name in (plugin.name, plugin.name.replace("_", "-"), *offered):
-                raise HsiError(f"The plugin {plugin.name} ({plugin.package}) failed to load: {plugin.failure}")
+                raise HsiError(
+                    f"The plugin {plugin.name} ({plugin.package}) failed to load: {plugin.failure}"
+                )
         close = get_close_matches(name, self.methods, n=1)
         hint = f"Did you mean {close[0]}?" if close else f"Installed: {', '.join(sorted(self.methods))}."
-        failures = "".join(f"\nThe plugin {plugin.name} failed to load: {plugin.failure}" for plugin in broken)
+        failures = "".join(
+            f"\nThe plugin {plugin.name} failed to load: {plugin.failure}" for plugin in broken
+        )
         raise OptionError(f"There is no method {name!r}. {hint}{failures}")
 
 
@@ -108,6 +112,8 @@ def registry() -> Registry:
     found = Registry()
     # The bundled plugins first, so that another package cannot take one of their names.
     entries = entry_points(group="hsitools")
-    for entry in sorted(entries, key=lambda entry: (getattr(entry.dist, "name", "") != "hsitools", entry.name)):
+    for entry in sorted(
+        entries, key=lambda entry: (getattr(entry.dist, "name", "") != "hsitools", entry.name)
+    ):
         found.load(entry)
     return found

@@ -30,7 +30,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 input_options = together(
     click.option("--bands", metavar="RANGES", help="Bands to use, counted from 1, such as 1-100,120-."),
     click.option("--wavelengths", metavar="RANGES", help="Nanometres to use, such as 450-1340,1460-1790."),
-    click.option("--mask", metavar="FILE", help="Use only the pixels inside these polygons, or non-zero here."),
+    click.option(
+        "--mask", metavar="FILE", help="Use only the pixels inside these polygons, or non-zero here."
+    ),
     click.option("--nodata", type=float, help="The stored value that means missing, instead of the file's."),
     click.option("--variable", metavar="NAME", help="The array to read, in a file that holds several."),
 )

@@ -81,25 +81,33 @@ class Cache:
         return sorted(filter(None, found), key=lambda entry: entry.last_used)
 
     def claim(self, key: str, describe: Callable[[], dict[str, Any]] | None = None) -> Entry | None:
-        """The entry for `key`. If there is none, make one with the record from `describe`, room permitting."""
+        """The entry for `key`. If there is none, make one as `describe` says, room permitting."""
         folder = self.folder / key
         if not self._usable or (describe is None and not folder.exists()):
             return None
         try:
             with self._lock():
                 entry = Entry.find(folder)
-                if entry is None or not entry.record:
-                    if describe is None or not self._create(folder, describe()):
-                        return None
+                if not (entry and entry.record) and not (describe and self._create(folder, describe())):
+                    return None
                 if key not in self._leases:
                     self._leases[key] = FileLock(folder / f"{uuid.uuid4().hex}.lease", thread_local=False)
                     self._leases[key].acquire()
                 (folder / MARKER).touch()
                 return Entry.find(folder)
         except OSError as error:
-            logging.getLogger("hsitools").warning(f"Working without the cache, which cannot be written: {error}")
+            logging.getLogger("hsitools").warning(
+                f"Working without the cache, which cannot be written: {error}"
+            )
             self._usable = False
             return None
+
+    def settle(self, entry: Entry) -> None:
+        """Count an entry whose size was not known until it was written."""
+        with self._lock():
+            size = entry.bytes_on_disk
+            self._make_room(size)
+            (entry.folder / MARKER).write_text(json.dumps(entry.record | {"bytes": size}))
 
     def discard(self, key: str) -> None:
         """Have the next `claim` start this damaged entry afresh."""

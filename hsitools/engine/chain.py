@@ -18,7 +18,9 @@ def take_apart(stages: Chain) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
     """A JSON description of the stages, and their tensors on the CPU, named `<position>.<key>`."""
     for stage in stages:
         if not isinstance(stage, Stage):
-            raise HsiError(f"A method's fit must return a list of hsitools.Stage, not of {type(stage).__name__}.")
+            raise HsiError(
+                f"A method's fit must return a list of hsitools.Stage, not of {type(stage).__name__}."
+            )
     described = [{"name": s.name, "config": s.config(), "weights": s.weight_names()} for s in stages]
     tensors = {
         f"{position}.{key}": tensor.detach().cpu().contiguous().clone()
@@ -33,9 +35,13 @@ def put_together(described: list[dict[str, Any]], tensors: Mapping[str, Tensor])
     stages = []
     for position, record in enumerate(described):
         if record["name"] not in STAGES:
-            raise HsiError(f"No installed plugin has the stage {record['name']!r}. Upgrade the method's plugin.")
+            raise HsiError(
+                f"No installed plugin has the stage {record['name']!r}. Upgrade the method's plugin."
+            )
         prefix = f"{position}."
-        state = {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
+        state = {
+            key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)
+        }
         stage = STAGES[record["name"]](**record["config"], **{key: state[key] for key in record["weights"]})
         stage.load_state_dict(state)
         stages.append(stage.eval().requires_grad_(False))
@@ -49,7 +55,11 @@ def copy_to(stages: Chain, device: torch.device | str) -> list[Stage]:
 
 def digest(description: object, tensors: Mapping[str, Tensor]) -> str:
     weights = {
-        key: (str(tensor.dtype), tensor.shape, hashlib.sha256(tensor.flatten().view(torch.uint8).numpy()).hexdigest())
+        key: (
+            str(tensor.dtype),
+            tensor.shape,
+            hashlib.sha256(tensor.flatten().view(torch.uint8).numpy()).hexdigest(),
+        )
         for key, tensor in tensors.items()
     }
     return fingerprint(description, weights)
@@ -66,7 +76,9 @@ def has_source(stages: Chain) -> bool:
 
 
 def _sources(stages: Chain) -> list[str | None]:
-    return [source_fingerprint(module) for module in (__name__, *(type(stage).__module__ for stage in stages))]
+    return [
+        source_fingerprint(module) for module in (__name__, *(type(stage).__module__ for stage in stages))
+    ]
 
 
 def reach(stages: Chain) -> int:
@@ -101,9 +113,13 @@ class Decision(Stage):
 
     def forward(self, x: Tensor, valid: Tensor, spectra: Tensor | None = None) -> Tensor:
         scores = call(self.last, x, valid, spectra)
-        best, index = scores.max(-1, keepdim=True)
-        choice = index.float().masked_fill_(best.isnan(), -1)
+        choice = choose(scores)
         return torch.cat([choice, self.last.probabilities(scores, x)], -1) if self.soft else choice
+
+
+def choose(scores: Tensor) -> Tensor:
+    best, index = scores.max(-1, keepdim=True)
+    return index.float().masked_fill_(best.isnan(), -1)
 
 
 def decided(stages: Chain, soft: bool = False) -> list[Stage]:
@@ -115,7 +131,7 @@ def winners(decisions: Tensor, method: str) -> Tensor:
     index = decisions[..., 0].long()
     if index.numel() and index.min() < 0:
         raise HsiError(
-            f"{method} scored a valid pixel as NaN. Look for undeclared fill values and name them with --nodata; "
+            f"{method} scored a valid pixel as NaN. Name any undeclared fill value with --nodata; "
             "otherwise the fault is the method's."
         )
     return index

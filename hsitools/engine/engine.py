@@ -6,7 +6,6 @@ import json
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -43,6 +42,9 @@ class Engine:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.bars.close()
         self.release()
         if cluster := vars(self).get("cluster"):
@@ -80,6 +82,8 @@ class Engine:
         return pipeline
 
     def tile_shape(self, pipeline: Pipeline, level: int) -> Shape:
+        if level in pipeline.layers:
+            return pipeline.layers[level].chunks
         below = pipeline.stored_below(level)
         stages = pipeline.stages[below:level]
         if below and not self.settings.tile_size and not any(stage.spatial for stage in stages):
@@ -88,13 +92,10 @@ class Engine:
         device = torch.device("cpu") if self.cluster else self.device
         return tiling.tile_shape(pipeline.scene, stages, self.settings, device)
 
-    def passes(self, pipeline: Pipeline, level: int, windows: Sequence[Window]) -> list[tuple[int, list[Window]]]:
-        """The units of lower layers to fill before `windows`, bottom first, so that none is computed twice."""
-        passes = []
-        if level in pipeline.layers:
-            level += 1
-            pipeline = replace(pipeline, stages=pipeline.stages[: level - 1])
-        while below := pipeline.stored_below(level):
+    def passes(self, pipeline: Pipeline, windows: Sequence[Window]) -> list[tuple[int, list[Window]]]:
+        """The units of layers to fill before `windows`, bottom first, so that none is computed twice."""
+        passes, level = [], pipeline.top
+        for below in sorted(pipeline.layers, reverse=True):
             wanted = [pipeline.context(level, below, window) for window in windows]
             units = sorted({unit for window in wanted for unit in pipeline.layers[below].missing(window)})
             # A unit that is exactly what one task needs is left to that task.
@@ -106,14 +107,20 @@ class Engine:
     def run(
         self, work: Work, pipeline: Pipeline, windows: Sequence[Window], description: str, local: bool = False
     ) -> list[Any]:
-        """Do `work` on windows of the pipeline's top level. Results come back from this machine's tasks only."""
-        for level, units in self.passes(pipeline, pipeline.top, windows):
+        """Do `work` on windows of the pipeline's top level. Results come back from local tasks only."""
+        for level, units in self.passes(pipeline, windows):
             title = f"Computing {pipeline.stages[level - 1].name}"
             self._run_pass(partial(fill_unit, level), pipeline, level, units, title, local)
         return self._run_pass(work, pipeline, pipeline.top, windows, description, local)
 
     def _run_pass(
-        self, work: Work, pipeline: Pipeline, level: int, windows: Sequence[Window], description: str, local: bool
+        self,
+        work: Work,
+        pipeline: Pipeline,
+        level: int,
+        windows: Sequence[Window],
+        description: str,
+        local: bool,
     ) -> list[Any]:
         if not windows:
             return []
@@ -157,7 +164,9 @@ class Engine:
         return _open_layer(folder, scene, **layout)
 
 
-def _open_layer(folder: Path, scene: Scene, channels: int, dtype: str, unit: list[int], chunks: list[int]) -> Layer:
+def _open_layer(
+    folder: Path, scene: Scene, channels: int, dtype: str, unit: list[int], chunks: list[int]
+) -> Layer:
     layer = Layer(folder, scene.grid, channels, dtype, (unit[0], unit[1]), (chunks[0], chunks[1]))
     # Opened here, so that tasks never race to create it and damage shows before they start.
     if layer.array.chunks[:2] != layer.chunks:
@@ -173,9 +182,7 @@ def fill_unit(level: int, pipeline: Pipeline, unit: Window) -> None:
 @torch.inference_mode()
 def count_channels(stages: Chain, bands: int) -> int:
     """The width of the stages' output, found by running them on a small tile."""
-    device = next((weights.device for stage in stages for weights in stage.buffers()), torch.device("cpu"))
-    levels = [torch.ones(32, 32, bands, device=device)]
-    valid = torch.ones(32, 32, dtype=torch.bool, device=device)
+    levels, valid = [torch.ones(32, 32, bands)], torch.ones(32, 32, dtype=torch.bool)
     for level, stage in enumerate(stages):
         levels.append(call(stage, levels[-1], valid, levels[spectra_level(stages[:level])]))
     return levels[-1].shape[-1]

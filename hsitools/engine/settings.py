@@ -17,7 +17,9 @@ class Settings:
     tile_size: int | None = option(None, "Side of a tile in pixels. [default: from --memory]", at_least=1)
     workers: int | None = option(None, "Threads that work on tiles. [default: one for each core]", at_least=1)
     scheduler: str | None = option(None, "Address of a Dask scheduler, such as tcp://host:8786.")
-    cache_dir: Path | None = option(None, "Folder of the cache. [default: HSITOOLS_CACHE_DIR, else the user's]")
+    cache_dir: Path | None = option(
+        None, "Folder of the cache. [default: HSITOOLS_CACHE_DIR, else the user's]"
+    )
     cache: bool = option(True, "Keep and reuse models and features.")
     progress: bool = option(True, "Show progress bars when stderr is a terminal.")
 

@@ -10,7 +10,11 @@ from hsitools.io.screen import screen, take
 
 
 def to_spectra(
-    scene: Scene, bands: np.ndarray, stored: np.ndarray, device: torch.device, usable: np.ndarray | None = None
+    scene: Scene,
+    bands: np.ndarray,
+    stored: np.ndarray,
+    device: torch.device,
+    usable: np.ndarray | None = None,
 ) -> tuple[Tensor, np.ndarray]:
     """The valid ones of stored pixels (n, band) as scaled, gap-free spectra, and which they are (n)."""
     valid, values, missing = screen(take(stored, bands, axis=1), scene.nodata, usable)
@@ -33,4 +37,6 @@ def fill_gaps(x: Tensor, missing: Tensor) -> Tensor:
     before = torch.where(missing, -1, band).cummax(1).values
     after = torch.where(missing, count, band).flip(1).cummin(1).values.flip(1)
     before, after = torch.where(before < 0, after, before), torch.where(after == count, before, after)
-    return torch.lerp(x.gather(1, before), x.gather(1, after), (band - before) / (after - before).clamp_min(1))
+    return torch.lerp(
+        x.gather(1, before), x.gather(1, after), (band - before) / (after - before).clamp_min(1)
+    )

@@ -27,7 +27,10 @@ Work = Callable[[Pipeline, Window], Any]
 
 
 def in_threads(
-    function: Callable[[Any], Result], items: Sequence[Any], workers: int, advance: Callable[[], None] = lambda: None
+    function: Callable[[Any], Result],
+    items: Sequence[Any],
+    workers: int,
+    advance: Callable[[], None] = lambda: None,
 ) -> list[Result]:
     """`function` of each item, on Dask's threaded scheduler. No task is still running when this ends."""
     # Dask starts with the last key in its order, so count down to go through a file front to back.
@@ -40,8 +43,8 @@ def in_threads(
         return list(dask.threaded.get(graph, keys, pool=pool, callbacks=callbacks))
 
 
-def perform(work: Work, threads: int, pipeline: Pipeline, window: Window, *_: object) -> Any:
-    """One task. Further arguments are the tasks that it had to wait for."""
+def perform(work: Work, threads: int, pipeline: Pipeline, window: Window) -> Any:
+    """One task."""
     with working(pipeline.device, threads):
         return work(pipeline, window)
 
@@ -72,8 +75,10 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise HsiError(f"No Dask scheduler answers at {address}: {error}. Check --scheduler.") from error
 
-    def run(self, work: Work, pipeline: Pipeline, windows: Sequence[Window], advance: Callable[[], None]) -> None:
-        """The stages are one node of the graph, kept from scene to scene, so each worker fetches them once."""
+    def run(
+        self, work: Work, pipeline: Pipeline, windows: Sequence[Window], advance: Callable[[], None]
+    ) -> None:
+        """The stages are one node of the graph, kept across scenes, so each worker fetches them once."""
         import cloudpickle
         from distributed import KilledWorker, as_completed
 
@@ -89,7 +94,9 @@ class Cluster:
                 future.result()
                 advance()
         except KilledWorker as error:
-            raise RuntimeError("Workers keep dying on one tile. Give them more memory, and run again.") from error
+            raise RuntimeError(
+                "Workers keep dying on one tile. Give them more memory, and run again."
+            ) from error
         finally:
             client.cancel(futures)
 

@@ -49,13 +49,17 @@ def _halo_shape(grid: Grid, stages: Chain, settings: Settings) -> Shape:
     side = max(CHUNK, 8 * reach(stages))
     while True:
         rows, columns = (round_up(-(-size // max(round(size / side), 1)), CHUNK) for size in grid.shape)
-        if side <= CHUNK or _bytes_needed(grid, (rows, columns), stages) <= max(HALO_BYTES, settings.memory_bytes):
+        if side <= CHUNK or _bytes_needed(grid, (rows, columns), stages) <= max(
+            HALO_BYTES, settings.memory_bytes
+        ):
             return (rows, columns) if side > CHUNK else (CHUNK, CHUNK)
         side -= CHUNK // 2
 
 
 def _bytes_needed(grid: Grid, shape: Shape, stages: Chain) -> int:
-    rows, columns = (min(side + 2 * reach(stages), size) for side, size in zip(shape, grid.shape, strict=True))
+    rows, columns = (
+        min(side + 2 * reach(stages), size) for side, size in zip(shape, grid.shape, strict=True)
+    )
     return rows * columns * max(stage.memory for stage in stages)
 
 

@@ -94,4 +94,6 @@ def offered_bands(scene: Scene) -> np.ndarray:
 def valid_pixels(scene: Scene, window: Window) -> np.ndarray:
     """A window's validity (y, x), judged on the offered bands."""
     stored, usable = read_pixels(scene, window)
-    return screen(take(stored, offered_bands(scene), axis=1), scene.nodata, usable).valid.reshape(window.shape)
+    return screen(take(stored, offered_bands(scene), axis=1), scene.nodata, usable).valid.reshape(
+        window.shape
+    )

@@ -25,6 +25,8 @@ MOST_CELLS = 2048
 MUCH_MISSING = 0.25
 PLASTIC = 1.324717957244746
 
+FLAGGED, MISSING, CONSTANT = "flagged in the file", "missing", "constant"
+
 Each = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
@@ -68,9 +70,9 @@ def bad_bands(scene: Scene, seen: Survey | None = None) -> dict[int, str]:
     # A fault that every band shares, as in a scene of one pixel, is no reason to prefer some of them.
     empty &= not empty.all()
     constant &= not (constant | empty).all()
-    reasons = dict.fromkeys(offered[constant], "constant") | dict.fromkeys(offered[empty], "missing")
+    reasons = dict.fromkeys(offered[constant], CONSTANT) | dict.fromkeys(offered[empty], MISSING)
     if scene.flagged is not None:
-        reasons |= dict.fromkeys(np.flatnonzero(scene.flagged), "flagged in the file")
+        reasons |= dict.fromkeys(np.flatnonzero(scene.flagged), FLAGGED)
     return {int(index) + 1: reasons[index] for index in sorted(reasons)}
 
 

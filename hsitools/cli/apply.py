@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from hsitools.cli.common import input_options
+from hsitools.cli.job_options import output_options, running_options
+from hsitools.cli.summary import finish
+
+
+@click.command("apply")
+@click.argument("model")
+@output_options
+@input_options
+@running_options
+def command(as_json: bool, quiet: bool, **options: Any) -> None:
+    """Map scenes with a saved model."""
+    from hsitools.jobs.run import apply
+
+    finish(apply(progress=not quiet, **options), as_json, quiet)

@@ -1,0 +1,44 @@
+"""The options of the commands that fit and map. Most are made from the dataclasses that check them."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hsitools.cli.common import Decorator, json_option, overwrite_option, together
+from hsitools.engine.settings import Settings
+from hsitools.errors import flag
+from hsitools.method import Option, describe_options
+
+
+def from_dataclass(options: type, leave_out: tuple[str, ...] = ()) -> Decorator:
+    return together(*(_click_option(o) for o in describe_options(options) if o.name not in leave_out))
+
+
+def _click_option(option: Option) -> Decorator:
+    spelling = flag(option.name)
+    if option.kind is bool:
+        both = f"{spelling}/--no-{spelling[2:]}"
+        return click.option(both, default=option.default, help=option.help, show_default=True)
+    kind: Any = click.Path(path_type=Path) if option.kind is Path else option.kind
+    kind = click.Choice(option.choices) if option.choices else kind
+    return click.option(spelling, type=kind, default=option.default, help=option.help, show_default=True)
+
+
+running_options = together(
+    from_dataclass(Settings, leave_out=("progress",)),
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
+)
+
+output_options = together(
+    click.argument("scenes", metavar="SCENE...", nargs=-1, required=True),
+    click.option(
+        "-o", "--output", metavar="PATH", help="The map; for several scenes, a folder. [default: here]"
+    ),
+    overwrite_option,
+    click.option("--confidence", metavar="FILE", help="Also write each pixel's largest probability (.tif)."),
+    click.option("--memberships", metavar="FILE", help="Also write each class's probability (.tif)."),
+    click.option("--report", metavar="FILE", help="Also write a page about the map (.html)."),
+    click.option("--legend", metavar="FILE", help="Name and merge classes by this edited legend (.csv)."),
+    json_option,
+)

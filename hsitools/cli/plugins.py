@@ -1,0 +1,17 @@
+import click
+
+from hsitools.plugins import registry
+
+
+@click.command("plugins")
+def command() -> None:
+    """List methods and readers, and plugins that failed to load."""
+    for plugin in registry().plugins:
+        click.echo(f"{plugin.name} ({plugin.package})")
+        if plugin.failure:
+            click.echo(f"  failed to load: {plugin.failure}")
+            continue
+        for method in plugin.methods:
+            click.echo(f"  {method.name:<12} {method.task:<9} {method.summary}")
+        if plugin.reader:
+            click.echo(f"  {plugin.name:<12} reader")

@@ -1,0 +1,71 @@
+from typing import Any
+
+import click
+
+from hsitools.cli.common import input_options, together
+from hsitools.cli.job_options import from_dataclass, output_options, running_options
+from hsitools.cli.summary import finish
+from hsitools.fitting.options import CLUSTERS, FitOptions
+from hsitools.method import Method
+from hsitools.plugins import registry
+
+
+def _cluster_count(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
+    return "auto" if text.lower() == "auto" else click.INT.convert(text, param, ctx)
+
+
+TASK_OPTIONS = {
+    "cluster": together(
+        click.option(
+            *("-k", "--clusters"),
+            metavar="N|auto",
+            default=str(CLUSTERS),
+            show_default=True,
+            callback=_cluster_count,
+            help="How many clusters to find.",
+        ),
+        # Accepted only to say why it is of no use here.
+        click.option("--labels", hidden=True),
+        from_dataclass(FitOptions, leave_out=("label_field", "validate")),
+    ),
+    "classify": together(
+        click.option("--labels", metavar="FILE", help="Training labels: a raster, a vector file or a CSV."),
+        from_dataclass(FitOptions),
+    ),
+}
+
+
+def method_command(method: Method) -> click.Command:
+    @click.command(method.name, help=method.summary, short_help=method.summary)
+    @output_options
+    @input_options
+    @TASK_OPTIONS[method.task]
+    @click.option("--per-scene", is_flag=True, help="Fit a model for each scene, instead of one for all.")
+    @from_dataclass(method.options)
+    @running_options
+    def fit_and_map(as_json: bool, quiet: bool, **options: Any) -> None:
+        from hsitools.jobs.run import run
+
+        finish(run(method.name, progress=not quiet, **options), as_json, quiet)
+
+    return fit_and_map
+
+
+class Methods(click.Group):
+    """A subcommand for each installed method."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(registry().methods)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if ctx.resilient_parsing and cmd_name not in registry().methods:
+            return None
+        return method_command(registry().method(cmd_name))
+
+
+@click.group("run", cls=Methods, subcommand_metavar="METHOD SCENE...")
+def command() -> None:
+    """Fit a method, then map the scenes.
+
+    Writes scene_METHOD.tif and scene_METHOD.model here. `hsitools run METHOD --help` lists the options.
+    """

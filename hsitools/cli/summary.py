@@ -1,0 +1,66 @@
+"""What `run` and `apply` print when they end."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from hsitools.cli.common import print_json
+
+
+def finish(result: dict[str, Any], as_json: bool, quiet: bool) -> None:
+    if as_json:
+        print_json(result)
+    elif not quiet:
+        click.echo("\n".join([*_about_the_fit(result), *_about_the_maps(result)]))
+    if failed := sum(scene["status"] == "failed" for scene in result["scenes"]):
+        raise click.ClickException(
+            f"{failed} of {len(result['scenes'])} scenes failed. See {result['manifest']}."
+        )
+
+
+def _about_the_fit(result: dict[str, Any]) -> Iterator[str]:
+    from hsitools.io.bands import as_ranges
+
+    dropped = defaultdict(list)
+    for number, reason in (result.get("dropped_bands") or {}).items():
+        dropped[reason].append(int(number))
+    if "dropped_bands" in result:
+        reasons = "; ".join(f"{as_ranges(numbers)} ({reason})" for reason, numbers in dropped.items())
+        yield f"Bands dropped: {reasons or 'none'}"
+    if labels := result.get("labels"):
+        yield "Training pixels: " + ", ".join(f"{row['name']} {row['pixels']:,}" for row in labels["classes"])
+        yield from labels["notes"]
+    yield from result.get("notes") or []
+    if validation := result.get("validation"):
+        if validation["oa"] is not None:
+            figures = f"OA {validation['oa']:.1%}, AA {validation['aa']:.1%}, kappa {validation['kappa']:.3f}"
+            yield f"Held-out accuracy: {figures}"
+        yield validation["description"]
+
+
+def _about_the_maps(result: dict[str, Any]) -> Iterator[str]:
+    pixels: dict[tuple[int, str], int] = defaultdict(int)
+    for scene in result["scenes"]:
+        for row in scene.get("classes", []):
+            pixels[row["value"], row["name"]] += row["pixels"]
+    # With a model for each scene, the same number is a different cluster in each map.
+    if pixels and (result["model"] or len(result["scenes"]) == 1):
+        width, total = max(len(name) for _, name in pixels), max(sum(pixels.values()), 1)
+        for (value, name), count in pixels.items():
+            yield f"{value:>5}  {name:<{width}}  {count:>12,} pixels  {count / total:>6.1%}"
+    for scene in result["scenes"]:
+        files = ", ".join(
+            scene[key] for key in ("output", "confidence", "memberships", "report") if key in scene
+        )
+        if scene["status"] == "done":
+            resumed = f"; resumed with {scene['tiles_reused']} tiles done" if scene["tiles_reused"] else ""
+            yield f"Wrote {files} ({scene['unlike_training']:.1%} unlike the training data{resumed})"
+        elif scene["status"] == "up-to-date":
+            yield f"{files} is up to date"
+        else:
+            yield f"Failed: {scene['input']}"
+    for key in ("model", "mosaic", "manifest"):
+        if result.get(key):
+            yield f"{key.capitalize()}: {result[key]}"

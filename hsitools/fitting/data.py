@@ -1,0 +1,222 @@
+"""What a method's `fit` sees. It hides how many scenes there are, and how large."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsitools.engine.chain import Chain, chain_key, choose, copy_to, reach, winners
+from hsitools.engine.engine import Engine
+from hsitools.engine.pipeline import SLICE, apply_to_pixels
+from hsitools.fingerprint import fingerprint
+from hsitools.fitting.gather import Patch, read_patches, read_points
+from hsitools.fitting.pool import Pool, shares
+from hsitools.io.survey import CELL, SAMPLE, survey
+from hsitools.model_file import cached_file, read_stages, write_stages
+from hsitools.stage import Stage
+
+Value = TypeVar("Value")
+
+CONTEXT_PIXELS = 1_500_000
+"""About how many pixels, halos included, are computed to sample a stage that has a halo."""
+
+
+class Labelled(NamedTuple):
+    """Training `pixels`, their `classes` from 0, and the polygon or block that each belongs to."""
+
+    pixels: Tensor
+    classes: Tensor
+    groups: Tensor
+
+
+class Training(NamedTuple):
+    """One element for each labelled pixel."""
+
+    scene: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class FitData:
+    """The pixels to fit on: float32 tensors on `device`, scaled as the file declares, good bands only.
+
+    Attributes:
+        seed: The user's seed. torch's global generator is already seeded with it.
+        clusters: How many scores a clustering method's last stage must give.
+        classes: How many a classifying method's must. In a validation fold, some may have no pixel.
+    """
+
+    _engine: Engine
+    _pool: Pool
+    _key: str | None
+    seed: int
+    clusters: int = 0
+    classes: int = 0
+    _labels: Training | None = None
+    _chosen: np.ndarray | None = None
+    _ahead: Chain = ()
+    _recent: dict[object, Any] = field(default_factory=dict)
+    _remembered: dict[str, list[Stage]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    curves: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the pixels are, and where to fit."""
+        return self._engine.device
+
+    @property
+    def channels(self) -> int:
+        """The width of a pixel: its bands, or with `--spatial` its smoothed components."""
+        return self.sample(1).shape[1] if self._ahead else len(self._pool.bands.numbers)
+
+    @property
+    def wavelengths(self) -> np.ndarray | None:
+        """Each channel's centre in nanometres; None if unknown, or if the channels are not bands."""
+        known = self._pool.bands.wavelengths
+        return None if self._ahead or known is None else np.array(known)
+
+    def sample(self, n: int, after: Chain = ()) -> Tensor:
+        """Up to `n` valid pixels (n, channel) in seeded order, as they come out of the stages `after`."""
+        head, tail = self._split(after)
+        total = max(n, SAMPLE)
+        pixels = self._recall(("sample", chain_key(head), total), lambda: self._draw(head, total))
+        return self._through(tail, pixels[:n])
+
+    def patches(self, size: int, n: int, after: Chain = ()) -> list[Patch]:
+        """Up to `n` windows of at most `size` × `size`, spread over the scenes, each with a valid pixel.
+
+        Each is a pair: `values` (y, x, channel), zero at nodata, and `valid` (y, x).
+        """
+        return read_patches(self._engine, self._pool, self._chain(after), size, n)
+
+    def labelled(self, after: Chain = (), size: int = 1) -> Labelled:
+        """The training `pixels` (n, channel), with their `classes` and `groups`, always in the same order.
+
+        With an odd `size` above 1, `pixels` is their neighbourhoods (n, size, size, channel), with zeros at
+        nodata and beyond the scene's edge.
+        """
+        assert self.training is not None, "a clustering method gets no labels"
+        pixels = self._at_labels(*((self._chain(after), []) if size > 1 else self._split(after)), size // 2)
+        classes, groups = (torch.from_numpy(part).to(self.device, torch.int64) for part in self.training[3:])
+        return Labelled(pixels, classes, groups)
+
+    def remember(self, key: str, function: Callable[[], list[Stage]]) -> list[Stage]:
+        """The stages that `function` fits without labels, kept across validation folds and runs.
+
+        `key` must cover the options that they depend on. Scenes, seed and source code are covered already.
+        """
+
+        def compute() -> list[Stage]:
+            # Its own generator, so that the rest of the fit is the same whether or not this runs.
+            with seeded(self.seed, self.device):
+                return copy_to(function(), "cpu")
+
+        key = fingerprint(self._key, chain_key(self._ahead), key)
+        if key not in self._remembered:
+            cache = self._engine.cache if self._key else None
+            scene = self._pool.members[0].scene.name
+            self._remembered[key] = cached_file(
+                cache, key, "stages", scene, compute, write_stages, read_stages
+            )
+        return copy_to(self._remembered[key], self.device)
+
+    def steps(self, n: int, description: str) -> Iterator[int]:
+        """`range(n)` with a progress bar."""
+        with self._engine.bars.bar(description, n) as advance:
+            for step in range(n):
+                yield step
+                advance()
+
+    def record(self, name: str, value: float | Tensor) -> None:
+        """Add a point to a training curve, which the report draws."""
+        self.curves.setdefault(name, []).append(float(value.detach() if isinstance(value, Tensor) else value))
+
+    def note(self, text: str) -> None:
+        """Add a line to the run's summary."""
+        self.notes.append(text)
+
+    @property
+    def training(self) -> Training | None:
+        if self._labels is None or self._chosen is None:
+            return self._labels
+        return Training(*(part[self._chosen] for part in self._labels))
+
+    def behind(self, stages: Chain) -> FitData:
+        return replace(self, _ahead=self._chain(stages))
+
+    def subset(self, keep: np.ndarray) -> FitData:
+        """Only these of the labelled pixels. What a fit on them notes and records is dropped."""
+        chosen = np.flatnonzero(keep) if self._chosen is None else self._chosen[keep]
+        return replace(self, _chosen=chosen, notes=[], curves={})
+
+    def classify(self, stages: Chain) -> np.ndarray:
+        """The class index that the stages give each labelled pixel."""
+        return winners(choose(self.labelled(stages).pixels), stages[-1].name).cpu().numpy()
+
+    def _chain(self, after: Chain) -> list[Stage]:
+        return [*self._ahead, *copy_to(after, "cpu")]
+
+    def _split(self, after: Chain) -> tuple[Chain, Chain]:
+        """The stages that need the scene, and those after them, which need nothing but each pixel."""
+        stages = self._chain(after)
+        needy = (at for at, stage in enumerate(stages, 1) if stage.spatial or stage.wants_spectra)
+        end = max([len(self._ahead), *needy])
+        return stages[:end], stages[end:]
+
+    def _draw(self, head: Chain, total: int) -> Tensor:
+        members = self._pool.members
+        if head:
+            side = max(CELL, reach(head))
+            count = int(np.clip(CONTEXT_PIXELS // (side + 2 * reach(head)) ** 2, 32, total // CELL**2))
+            if (
+                sum(member.scene.grid.whole.size for member in members)
+                <= count * (side + 2 * reach(head)) ** 2
+            ):
+                side = max(max(member.scene.grid.shape) for member in members)
+            patches = read_patches(self._engine, self._pool, head, side, max(count, len(members)))
+            parts = [values[valid] for values, valid in patches]
+        else:
+            if total > SAMPLE:
+                sizes = zip(members, shares([member.scene for member in members], total), strict=True)
+                members = [replace(m, seen=survey(m.scene, size, self._engine.each)) for m, size in sizes]
+            parts = [member.spectra() for member in members]
+        pixels = torch.cat(parts) if len(parts) > 1 else parts[0]
+        return pixels[np.random.default_rng(self.seed).permutation(len(pixels))[:total]].to(self.device)
+
+    def _at_labels(self, head: Chain, tail: Chain, radius: int) -> Tensor:
+        assert self._labels is not None
+        points = np.stack(self._labels[:3], axis=1)
+        key = ("labels", chain_key(head), radius)
+        pixels = self._recall(key, lambda: read_points(self._engine, self._pool, head, points, radius)[0])
+        pixels = pixels if self._chosen is None else pixels[self._chosen]
+        return pixels.clone() if radius else self._through(tail, pixels[:, 0, 0])
+
+    def _through(self, tail: Chain, pixels: Tensor) -> Tensor:
+        stages = [stage.to(self.device) for stage in tail]
+        with torch.no_grad():
+            return torch.cat([apply_to_pixels(stages, part) for part in pixels.split(SLICE)])
+
+    def _recall(self, key: object, compute: Callable[[], Value]) -> Value:
+        """Keep the last few results: validation and most methods ask for the same pixels again."""
+        self._recent[key] = self._recent.pop(key) if key in self._recent else compute()
+        if len(self._recent) > 6:
+            del self._recent[next(iter(self._recent))]
+        return self._recent[key]
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's generators, and give the caller's state back afterwards."""
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        yield

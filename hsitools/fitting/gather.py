@@ -1,0 +1,98 @@
+"""Reads parts of the pooled scenes through a chain of stages: windows, and single pixels."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hsitools.engine.chain import Chain
+from hsitools.engine.engine import Engine
+from hsitools.engine.pipeline import Pipeline
+from hsitools.fitting.pool import Member, Pool
+from hsitools.grid import Window
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class Patch(NamedTuple):
+    """A window of a scene: `values` (y, x, channel), zero at nodata, and `valid` (y, x)."""
+
+    values: Tensor
+    valid: Tensor
+
+
+def read_patches(engine: Engine, pool: Pool, stages: Chain, size: int, count: int) -> list[Patch]:
+    """Up to `count` separate windows, each holding a surveyed pixel, taken from the scenes in turn."""
+    offers = [[(member, window) for window in _windows(member, size)] for member in pool.members]
+    chosen = defaultdict(list)
+    for member, window in [offer for turn in zip_longest(*offers) for offer in turn if offer][:count]:
+        chosen[member.scene].append(window)
+    patches = []
+    for member in pool.members:
+        # Never from a stored layer: its last bits may depend on the tiling, and a fit would magnify them.
+        pipeline = engine.pipeline(member.scene, member.bands, stages, store=False)
+        tiles = engine.run(_read_top, pipeline, chosen[member.scene], "Sampling", local=True)
+        patches += [
+            Patch(x.clone(), torch.from_numpy(valid).to(x.device)) for x, valid in tiles if valid.any()
+        ]
+    return patches
+
+
+def _read_top(pipeline: Pipeline, window: Window) -> tuple[Tensor, np.ndarray]:
+    return pipeline.read(pipeline.top, window)
+
+
+def _windows(member: Member, size: int) -> Iterator[Window]:
+    """The tiles of `size` that the survey touches, in an order of which any first few are well spread."""
+    tiles = member.seen.places // size
+    touched = np.unique(tiles[:, 0] << 32 | tiles[:, 1])
+    for tile in touched[np.argsort(np.arange(len(touched)) * GOLDEN % 1)].tolist():
+        top, left = (index * size for index in divmod(tile, 1 << 32))
+        yield Window(top, left, top + size, left + size).clip(member.scene.grid.whole)
+
+
+def read_points(
+    engine: Engine, pool: Pool, stages: Chain, points: np.ndarray, radius: int = 0
+) -> tuple[Tensor, np.ndarray]:
+    """The neighbourhoods (n, side, side, channel) of `points` (n, 3: scene, row, column), and their validity.
+
+    Only the tiles that hold a point are read. Stored layers are used and filled, for the map to reuse.
+    """
+    parts, order = [], []
+    for number, member in enumerate(pool.members):
+        index = np.flatnonzero(points[:, 0] == number)
+        if not len(index):
+            continue
+        store = any(stage.spatial for stage in stages)
+        pipeline = engine.pipeline(member.scene, member.bands, stages, store)
+        tiles = points[index, 1:] // engine.tile_shape(pipeline, pipeline.top)
+        index = index[sorting := np.lexsort(tiles.T[::-1])]
+        groups: dict[Window, list[int]] = defaultdict(list)
+        for group in np.split(index, np.flatnonzero(np.diff(tiles[sorting], axis=0).any(axis=1)) + 1):
+            places = points[group, 1:]
+            box = Window(*places.min(axis=0).tolist(), *(places.max(axis=0) + 1).tolist())
+            groups[member.scene.grid.grow(box, radius)] += group.tolist()
+        work = partial(_cut_out, {window: points[group, 1:] for window, group in groups.items()}, radius)
+        parts += engine.run(work, pipeline, list(groups), "Reading the labelled pixels", local=True)
+        order += [at for group in groups.values() for at in group]
+    values, valid = zip(*parts, strict=True)
+    restore = np.argsort(order)
+    return torch.cat(values)[restore], np.concatenate(valid)[restore]
+
+
+def _cut_out(
+    places: dict[Window, np.ndarray], radius: int, pipeline: Pipeline, window: Window
+) -> tuple[Tensor, np.ndarray]:
+    x, valid = pipeline.read(pipeline.top, window)
+    rows, columns = (places[window] - window[:2]).T
+    side = np.arange(2 * radius + 1)
+    x = functional.pad(x, (0, 0, *[radius] * 4)) if radius else x
+    return x[rows[:, None, None] + side[:, None], columns[:, None, None] + side], valid[rows, columns]

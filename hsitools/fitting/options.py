@@ -1,0 +1,27 @@
+"""The options that every fit has, whatever its method."""
+
+from dataclasses import dataclass
+
+from hsitools.method import option
+
+CLUSTERS = 16
+MOST_CLUSTERS = 1024
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    label_field: str | None = option(None, "The field of --labels that holds the class.")
+    spatial: bool = option(False, "Smooth the scene ahead of the method, as much as suits the scene.")
+    spatial_radius: int | None = option(
+        None,
+        "The radius of that smoothing in pixels, 0 for none. Implies --spatial.",
+        at_least=0,
+        at_most=128,
+    )
+    validate: bool = option(True, "Measure a supervised method's accuracy on held-out labels.")
+    seed: int = option(0, "Seed of every random choice.", at_least=0, below=2**32)
+
+
+@dataclass(frozen=True)
+class ClusterCount:
+    clusters: int = option(CLUSTERS, "How many clusters to find, or auto.", at_least=2, at_most=MOST_CLUSTERS)

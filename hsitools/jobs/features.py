@@ -1,0 +1,84 @@
+"""`hsitools features`."""
+
+from __future__ import annotations
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hsitools.engine.engine import Engine, count_channels
+from hsitools.engine.pipeline import Pipeline
+from hsitools.errors import HsiError
+from hsitools.grid import Grid, Window
+from hsitools.io.atomic import PathLike, check_output, replacing
+from hsitools.jobs.outputs import Stamp
+from hsitools.jobs.resume import FinishedTiles, workspace
+from hsitools.jobs.tiles import admit, features_of, provenance
+from hsitools.maps.write import Tiles, write_bands
+from hsitools.model import Model, load_model
+from hsitools.request import Inputs, take_settings
+
+
+def write_features(
+    model: Model | PathLike, scene: Any, output: PathLike, *, overwrite: bool = False, **options: Any
+) -> None:
+    """Write a model's feature layer for a scene, in float32 with NaN at nodata.
+
+    Args:
+        model: A fitted model, or its file.
+        scene: A path, a cube, or any DataArray with bands.
+        output: A `.tif`, or a `.zarr` that xarray and GDAL both open, with the variable `features`.
+        overwrite: Whether to replace an output that exists.
+        **options: Input and running options.
+    """
+    output, fitted = Path(output), model if isinstance(model, Model) else load_model(model)
+    opened = Inputs.take(options).open(scene)
+    if output.suffix.lower() not in (".tif", ".tiff", ".zarr"):
+        raise HsiError(f"Cannot write {output}: give a name that ends in .tif or .zarr.")
+    named = [os.fspath(source) for source in (model, scene) if isinstance(source, str | os.PathLike)]
+    check_output(output, overwrite, [*named, *opened.files])
+    if output.is_dir() and not any((output / name).exists() for name in (".zgroup", "zarr.json")):
+        raise HsiError(f"{output} is a folder that is not a Zarr store, and is not replaced. Choose another.")
+    with (
+        Engine(take_settings(options)) as engine,
+        workspace(output, str(Stamp.of(fitted.key, opened))) as space,
+    ):
+        engine.scratch = space.folder
+        pipeline = engine.pipeline(opened, admit(engine, fitted, opened)[0], fitted.feature_stages)
+        shape = engine.tile_shape(pipeline, pipeline.top)
+        windows, finished = list(opened.grid.tiles(shape)), FinishedTiles(space.folder)
+        left = [window for window in windows if not finished.has(window, ["features"])]
+        engine.run(partial(_save, finished), pipeline, left, "Computing features")
+        tiles = ((window, finished.load(window, "features")) for window in windows)
+        channels, tags = count_channels(pipeline.stages, len(pipeline.bands)), provenance(fitted, opened)
+        if output.suffix.lower() == ".zarr":
+            _write_zarr(output, opened.grid, tiles, (channels, *shape), tags)
+        else:
+            write_bands(output, opened.grid, tiles, [f"feature {n + 1}" for n in range(channels)], tags)
+
+
+def _save(finished: FinishedTiles, pipeline: Pipeline, window: Window) -> None:
+    finished.save(window, {"features": features_of(pipeline, window)})
+
+
+def _write_zarr(path: Path, grid: Grid, tiles: Tiles, chunks: tuple[int, ...], tags: dict[str, str]) -> None:
+    """Zarr format 2 with CF metadata, since GDAL before 3.11 cannot read what zarr-python writes as 3."""
+    import dask.array as da
+    import numpy as np
+    import xarray as xr
+    import zarr
+
+    from hsitools.io.cube import georeference
+
+    empty = da.empty((chunks[0], *grid.shape), chunks=chunks, dtype=np.float32)
+    features = xr.DataArray(empty, {"band": np.arange(1, chunks[0] + 1)}, ("band", "y", "x"), attrs=tags)
+    features = georeference(features, grid)
+    if grid.crs:
+        features.attrs["_CRS"] = {"wkt": grid.crs.to_wkt()}
+    with replacing(path) as temporary:
+        dataset = features.to_dataset(name="features")
+        dataset.to_zarr(temporary, zarr_format=2, compute=False, consolidated=True)
+        array = zarr.open_array(temporary / "features", mode="r+")
+        for window, tile in tiles:
+            array[(slice(None), *window.slices)] = tile.transpose(2, 0, 1)

@@ -1,0 +1,81 @@
+"""A model's labels and features as lazy DataArrays."""
+
+from __future__ import annotations
+
+import json
+import uuid
+import weakref
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+from dask.task_spec import DataNode, Task, TaskRef
+
+from hsitools.engine.chain import Chain, decided
+from hsitools.engine.engine import Engine, count_channels, fill_unit
+from hsitools.engine.tasks import Work, perform
+from hsitools.io.cube import georeference
+from hsitools.io.scene import Scene
+from hsitools.jobs.tiles import Labeller, admit, features_of, provenance
+from hsitools.model import Model
+from hsitools.request import Inputs, take_settings
+
+
+def lazy_labels(model: Model, source: Any, options: dict[str, Any]) -> xr.DataArray:
+    scene, array = _lazy(model, source, options, decided(model.stages), Labeller.of(model).labels, None)
+    attributes = {"legend": json.dumps(model.legend.to_json()), "nodata": 0, **provenance(model, scene)}
+    return georeference(xr.DataArray(array, dims=("y", "x"), attrs=attributes), scene.grid).rename("labels")
+
+
+def lazy_features(model: Model, source: Any, options: dict[str, Any]) -> xr.DataArray:
+    channels = count_channels(model.feature_stages, len(model.signature.bands.numbers))
+    scene, array = _lazy(model, source, options, model.feature_stages, features_of, channels)
+    coordinates = {"band": np.arange(1, channels + 1)}
+    features = xr.DataArray(
+        array.transpose(2, 0, 1), coordinates, ("band", "y", "x"), attrs=provenance(model, scene)
+    )
+    return georeference(features, scene.grid).rename("features")
+
+
+def _lazy(
+    model: Model, source: Any, options: dict[str, Any], stages: Chain, work: Work, channels: int | None
+) -> tuple[Scene, da.Array]:
+    """One task for each tile, which waits for the units of the layers that its halo reaches into."""
+    scene, engine = Inputs.take(options).open(source), Engine(take_settings(options))
+    pipeline = engine.pipeline(scene, admit(engine, model, scene)[0], stages)
+    # The cache's leases and the scratch folder last for as long as any graph holds the pipeline.
+    weakref.finalize(pipeline, engine.close)
+    shape = engine.tile_shape(pipeline, pipeline.top)
+    tiles = list(scene.grid.tiles(shape))
+
+    name = f"hsitools-{uuid.uuid4().hex}"
+    shared = f"pipeline-{name}"
+    graph: dict[Any, Any] = {shared: DataNode(shared, pipeline)}
+    below = 0
+    for level, windows in [*engine.passes(pipeline, tiles), (None, tiles)]:
+        for window in windows:
+            if level is None:
+                key = (name, window.top // shape[0], window.left // shape[1], *[0] * (channels is not None))
+                task = partial(perform, work, 1, window=window)
+            else:
+                key = (f"fill{level}-{name}", *window)
+                task = partial(perform, partial(fill_unit, level), 1, window=window)
+            units = (
+                pipeline.layers[below].units(pipeline.context(level or pipeline.top, below, window))
+                if below
+                else []
+            )
+            waits = [TaskRef(wait) for unit in units if (wait := (f"fill{below}-{name}", *unit)) in graph]
+            graph[key] = Task(key, partial(_after, task), TaskRef(shared), *waits)
+        below = level or 0
+
+    chunks = da.core.normalize_chunks(shape, scene.grid.shape)
+    if channels is None:
+        return scene, da.Array(graph, name, chunks, model.legend.dtype)
+    return scene, da.Array(graph, name, (*chunks, (channels,)), np.float32)
+
+
+def _after(task: Any, pipeline: Any, *_: None) -> Any:
+    return task(pipeline)

@@ -1,0 +1,141 @@
+"""Maps one scene with a model: tile by tile into the workspace, and from there into the outputs."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsitools import __version__
+from hsitools.engine.chain import decided
+from hsitools.engine.engine import Engine
+from hsitools.engine.pipeline import Pipeline
+from hsitools.grid import Window
+from hsitools.io.scene import Scene
+from hsitools.io.source import redact
+from hsitools.jobs.glance import Glance
+from hsitools.jobs.outputs import KEY_TAG, Outputs, Stamp
+from hsitools.jobs.resume import FinishedTiles
+from hsitools.jobs.tiles import Labeller, admit, provenance
+from hsitools.maps.write import write_bands, write_labels
+from hsitools.model import Model
+
+
+@dataclass(frozen=True)
+class TileWork:
+    """The task for one tile. It saves the arrays called `names`, and returns nothing."""
+
+    labeller: Labeller
+    finished: FinishedTiles
+    names: list[str]
+    glance: Glance | None
+
+    def __call__(self, pipeline: Pipeline, window: Window) -> None:
+        if self.glance:
+            # The glance wants the pixels that the stages have just read.
+            pipeline = replace(
+                pipeline, scene=replace(pipeline.scene, read=lru_cache(1)(pipeline.scene.read))
+            )
+        labels, shares = self.labeller.decide(pipeline, window)
+        arrays = {"labels": labels}
+        if shares is not None:
+            arrays |= {"memberships": shares.numpy(), "confidence": shares.amax(-1, keepdim=True).numpy()}
+        if self.glance:
+            arrays |= self.glance.take(pipeline, window, labels, arrays["confidence"][..., 0])
+        self.finished.save(window, {name: arrays[name] for name in self.names})
+
+
+class Mapper:
+    """A model, with the user's edited legend if there is one, ready for any number of scenes."""
+
+    def __init__(self, engine: Engine, model: Model, legend_file: Path | None, template: Outputs) -> None:
+        self.engine, self.model, self.legend, lookup = engine, model, model.legend, None
+        if legend_file is not None:
+            from hsitools.maps.table import read_edits
+
+            self.legend, lookup = read_edits(legend_file, model.legend)
+        self.labeller = Labeller.of(model, lookup)
+        self.stages = decided(model.stages, soft=len(template.paths) > 1)
+
+    def map(self, scene: Scene, outputs: Outputs, stamp: Stamp, folder: Path) -> dict[str, Any]:
+        """Write the outputs, reusing the tiles that are finished in `folder`. Returns the scene's summary."""
+        engine, grid = self.engine, scene.grid
+        engine.scratch = folder
+        bands, unlike = admit(engine, self.model, scene)
+        pipeline = engine.pipeline(scene, bands, self.stages)
+        windows = list(grid.tiles(engine.tile_shape(pipeline, pipeline.top)))
+        rasters = {
+            name: path for name, path in outputs.paths.items() if name in ("confidence", "memberships")
+        }
+        names, glance = ["labels", *rasters], None
+        if outputs.report:
+            from hsitools.maps.report import Report, view_bands, write_report
+
+            wavelengths = None if scene.wavelengths is None else scene.wavelengths[bands]
+            view, image_bands = view_bands(wavelengths, len(bands))
+            names, glance = [*names, "picture", "moments"], Glance(grid, self.legend, view)
+
+        finished = FinishedTiles(folder)
+        left = [window for window in windows if not finished.has(window, names)]
+        work = TileWork(self.labeller, finished, names, glance)
+        engine.run(work, pipeline, left, f"Mapping {Path(scene.name).name}")
+        engine.release()
+
+        def tiles(name: str) -> Iterator[tuple[Window, np.ndarray]]:
+            with engine.bars.bar(f"Writing the {name}", len(windows)) as advance:
+                for window in windows:
+                    yield window, finished.load(window, name)
+                    advance()
+
+        tags = provenance(self.model, scene) | {KEY_TAG: str(stamp)}
+        for name, path in rasters.items():
+            write_bands(path, grid, tiles(name), self.legend.names if name == "memberships" else [name], tags)
+        counts = write_labels(outputs.map, grid, tiles("labels"), self.legend, tags)
+        if glance and outputs.report:
+            report = Report(
+                title=Path(scene.name).name,
+                grid=grid,
+                legend=self.legend,
+                counts=counts,
+                image_bands=image_bands,
+                band_numbers=bands + 1,
+                wavelengths=wavelengths,
+                key=str(stamp),
+                **glance.gather(finished, windows),
+                **_history(self.model),
+            )
+            write_report(outputs.report, report)
+        classes = zip(self.legend.entries, counts.tolist(), strict=True)
+        return {
+            "status": "done",
+            "tiles_total": len(windows),
+            "tiles_reused": len(windows) - len(left),
+            "unlike_training": unlike,
+            "classes": [
+                {"value": entry.value, "name": entry.name, "pixels": pixels} for entry, pixels in classes
+            ],
+        }
+
+
+def _history(model: Model) -> dict[str, Any]:
+    """The `Report` fields that tell how the map was made."""
+    program = Path(sys.argv[0])
+    command = shlex.join(["hsitools", *map(redact, sys.argv[1:])])
+    if "hsitools" not in (program.stem, program.parent.name):
+        options = ", ".join(f"{name}={value!r}" for name, value in model.options.items() if value is not None)
+        command = f"hsitools.run({model.method!r}, ..., {options})"
+    versions = {"hsitools": __version__, model.method: model.version}
+    return {
+        "curves": model.account["curves"],
+        "notes": [*model.account.get("labels", {}).get("notes", []), *model.account["notes"]],
+        "validation": model.account.get("validation"),
+        "command": command,
+        "versions": versions | {name: version(name) for name in ("torch", "numpy", "rasterio")},
+    }

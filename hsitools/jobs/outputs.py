@@ -1,0 +1,85 @@
+"""The files that mapping a scene makes, and whether those on disk came from this same job."""
+
+from __future__ import annotations
+
+import re
+import uuid
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning
+
+from hsitools.errors import HsiError, OptionError
+from hsitools.io.atomic import check_output
+from hsitools.io.scene import Scene
+from hsitools.maps.write import check_map_output, map_files
+from hsitools.model_file import read_file
+
+KEY_TAG = "HSITOOLS_KEY"
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What every output carries: a key for the `request` (model, legend, options) and one for the `scene`."""
+
+    request: str
+    scene: str
+
+    @classmethod
+    def of(cls, request: str, scene: Scene) -> Stamp:
+        return cls(request, scene.identity or uuid.uuid4().hex)
+
+    def __str__(self) -> str:
+        return f"{self.request}-{self.scene}"
+
+
+@dataclass(frozen=True)
+class Outputs:
+    map: Path
+    confidence: Path | None = None
+    memberships: Path | None = None
+    report: Path | None = None
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        return {name: path for name, path in vars(self).items() if path is not None}
+
+    def check(self, overwrite: bool, inputs: Iterable[str], ours: str) -> None:
+        """Refuse what cannot be written. A file whose stamp starts with `ours` may be made again."""
+        inputs = list(inputs)
+        files = [path.resolve() for path in (*self.paths.values(), self.map.with_suffix(".model"))]
+        if len(set(files)) < len(files):
+            raise OptionError(
+                f"Two outputs have the same name, {max(files, key=files.count)}. Give each its own."
+            )
+        for name, path in self.paths.items():
+            check = check_output if name == "report" else check_map_output
+            check(path, overwrite or stamp_on(path).startswith(ours), inputs)
+
+    def up_to_date(self, stamp: Stamp) -> bool:
+        sidecars = [file for file in map_files(self.map) if file.name.endswith((".aux.xml", ".vat.dbf"))]
+        stamped = all(stamp_on(path) == str(stamp) for path in self.paths.values())
+        return stamped and all(map(Path.exists, sidecars))
+
+
+def stamp_on(path: Path) -> str:
+    """The stamp of a raster or a report, or the key of a model; empty for any other file, or for none."""
+    if not path.is_file():
+        return ""
+    try:
+        if path.suffix == ".model":
+            return read_file(path)[0]["key"]
+        if path.suffix.lower() in (".tif", ".tiff"):
+            with (
+                warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+                rasterio.open(path) as raster,
+            ):
+                return raster.tags().get(KEY_TAG, "")
+        with path.open("rb") as page:
+            found = re.search(rb'name="hsitools-key" content="([0-9a-f-]+)"', page.read(4096))
+        return found[1].decode() if found else ""
+    except (HsiError, OSError, KeyError):
+        return ""

@@ -1,0 +1,75 @@
+"""What a model makes of one tile, and what must hold before it may map a scene."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsitools import __version__
+from hsitools.engine.chain import winners
+from hsitools.engine.engine import Engine
+from hsitools.engine.pipeline import Pipeline
+from hsitools.grid import Window
+from hsitools.io.scene import Scene
+from hsitools.io.survey import survey
+from hsitools.model import Model
+
+CHECKED_PIXELS = 8192
+
+
+def admit(engine: Engine, model: Model, scene: Scene) -> tuple[np.ndarray, float]:
+    """The scene's index for each of the model's bands, and its share of pixels unlike the training data."""
+    bands = model.signature.bands.match(scene)
+    if scene.identity in model.account["unlike"]:
+        return bands, model.account["unlike"][scene.identity]
+    return model.signature.admit(scene, survey(scene, CHECKED_PIXELS, engine.each))
+
+
+def provenance(model: Model, scene: Scene) -> dict[str, str]:
+    return {
+        "HSITOOLS_VERSION": __version__,
+        "HSITOOLS_METHOD": model.method,
+        "HSITOOLS_METHOD_VERSION": model.version,
+        "HSITOOLS_OPTIONS": json.dumps(model.options),
+        "HSITOOLS_MODEL": model.key,
+        "HSITOOLS_INPUT": scene.name,
+    }
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """Turns the output of a `Decision` into a map. `values` holds the map's value for each score."""
+
+    method: str
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model, lookup: np.ndarray | None = None) -> Labeller:
+        """`lookup` takes the model's class values to those of an edited legend."""
+        values = model.legend.values[np.argsort(model.order)]
+        return cls(model.method, values if lookup is None else lookup[values])
+
+    def decide(self, pipeline: Pipeline, window: Window) -> tuple[np.ndarray, Tensor | None]:
+        """Labels (y, x) and, if the decision is soft, probabilities (y, x, class) with NaN at nodata."""
+        decisions, valid = pipeline.read(pipeline.top, window)
+        decisions = decisions.cpu()
+        labels = self.values[winners(decisions, self.method).numpy()]
+        labels[~valid] = 0
+        if decisions.shape[-1] == 1:
+            return labels, None
+        # Puts the scores in the legend's order, and adds up those that an edited legend has merged.
+        shares = decisions[..., 1:] @ torch.from_numpy(self.values[:, None] == np.unique(self.values)).float()
+        shares[torch.from_numpy(~valid)] = torch.nan
+        return labels, shares
+
+    def labels(self, pipeline: Pipeline, window: Window) -> np.ndarray:
+        return self.decide(pipeline, window)[0]
+
+
+def features_of(pipeline: Pipeline, window: Window) -> np.ndarray:
+    values, valid = pipeline.read(pipeline.top, window)
+    return np.where(valid[..., None], values.cpu().numpy(), np.float32("nan"))
