@@ -1,17 +1,22 @@
 """Building blocks that methods share. Everything named here is part of the plugin contract."""
 
-from hsitools.stages.fuzzy import Memberships, fuzzy_cmeans, memberships, squared_distances, weighted_means
-from hsitools.stages.kmeans import kmeans
-from hsitools.stages.linear import Linear
+from hsitools.stages.fuzzy import Memberships, fuzzy_cmeans, memberships, power, squared_distances
+from hsitools.stages.kmeans import distinct_cmeans, kmeans
+from hsitools.stages.linear import Linear, affine
 from hsitools.stages.pca import principal_axes
+from hsitools.stages.signal import signal_components, without_spikes
 
 __all__ = [
     "Linear",
     "Memberships",
+    "affine",
+    "distinct_cmeans",
     "fuzzy_cmeans",
     "kmeans",
     "memberships",
+    "power",
     "principal_axes",
+    "signal_components",
     "squared_distances",
-    "weighted_means",
+    "without_spikes",
 ]

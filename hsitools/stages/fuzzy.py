@@ -1,42 +1,49 @@
 """Fuzzy memberships and fuzzy c-means.
 
-Tables of distances and memberships are (centre, point), as the papers write them. Sums over a handful of
-centres then run along whole rows of points, which is several times as fast as the other way round.
+Tables of distances and memberships are (centre, point). Sums over a handful of centres then run along
+whole rows of points, which is several times as fast as the other way round.
 """
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hsitools.stage import Stage
+from hsitools.stages.linear import affine
 
 _TINY = torch.finfo(torch.float32).tiny
+_TABLE = 2**17
+"""Elements in a table of distances that stays in a CPU's cache."""
 
 
 def squared_distances(centres: Tensor, x: Tensor) -> Tensor:
-    """‖x_i − c_j‖² (..., k, n), from `centres` (..., k, d) to the rows of `x` (n, d).
+    """‖x_i − c_j‖² (k, n), from `centres` (k, d) to the rows of `x` (n, d).
 
     It is computed as ‖x‖² − 2 x·c + ‖c‖², so centre the data first.
     """
-    products = (-2 * centres) @ x.T
-    return products.add_(centres.square().sum(-1, keepdim=True)).add_(x.square().sum(-1)).clamp_min_(0)
+    norms = centres.square().sum(1, keepdim=True) + x.square().sum(1)
+    return norms.addmm_(centres, x.T, alpha=-2).clamp_min_(0)
 
 
 def memberships(distances: Tensor, fuzzifier: float) -> Tensor:
-    """u_j ∝ d_j^(−1/(m−1)), summing to 1 over the centres, from squared distances (..., k, n).
+    """u_j ∝ d_j^(−1/(m−1)), summing to 1 over the centres, from squared distances (k, n).
 
-    A point on a centre belongs to it alone.
+    A point on a centre belongs to it alone. At m = 1 every point belongs to its nearest centre.
     """
     distances = distances.clamp_min(_TINY)
+    nearest = distances.amin(0)
     # Ratios to the nearest lie in (0, 1], so that no power overflows.
-    shares = (distances.amin(-2, keepdim=True) / distances).pow_(1 / (fuzzifier - 1))
-    return shares.div_(shares.sum(-2, keepdim=True))
+    shares = distances.eq_(nearest) if fuzzifier == 1 else power(nearest / distances, 1 / (fuzzifier - 1))
+    return shares.div_(shares.sum(0))
 
 
-def weighted_means(weights: Tensor, x: Tensor, previous: Tensor) -> Tensor:
-    """c_j = Σ_i w_ji x_i / Σ_i w_ji, for `weights` (..., k, n). A centre with no weight stays at `previous`."""
-    totals = weights.sum(-1, keepdim=True)
-    return torch.where(totals > 0, weights @ x / totals, previous)
+def power(x: Tensor, exponent: float) -> Tensor:
+    """x^exponent for x ≥ 0. Except for small whole exponents, torch's `pow` takes twice as long."""
+    return x.pow(exponent) if exponent in (1, 2, 3) else x.log().mul_(exponent).exp_()
+
+
+def blocks(x: Tensor, k: int) -> tuple[Tensor, ...]:
+    """The rows of `x` in blocks whose distances to k centres take little memory."""
+    return x.split(max(_TABLE // k, 512))
 
 
 def fuzzy_cmeans(
@@ -44,17 +51,35 @@ def fuzzy_cmeans(
 ) -> Tensor:
     """The centres (k, d) that minimise Σ_ji u_ji^m ‖x_i − c_j‖² over the rows of `x`, from the given start.
 
-    It stops once no centre moves by more than `tolerance` times the data's standard deviation.
+    Each iteration takes memberships, then c_j = Σ_i u_ji^m x_i / Σ_i u_ji^m. At m = 1 that is Lloyd's
+    k-means. It stops once no centre moves by more than `tolerance` times the data's standard deviation.
     """
     mean = x.mean(0)
     x, centres = x - mean, centres - mean
     settled = tolerance * x.norm() / len(x) ** 0.5
     for _ in range(iterations):
-        weights = memberships(squared_distances(centres, x), fuzzifier).pow_(fuzzifier)
-        previous, centres = centres, weighted_means(weights, x, centres)
-        if (centres - previous).norm(dim=-1).max() < settled:
+        sums, totals = torch.zeros_like(centres), torch.zeros_like(centres[:, :1])
+        for block in blocks(x, len(centres)):
+            weights = power(memberships(squared_distances(centres, block), fuzzifier), fuzzifier)
+            sums.addmm_(weights, block)
+            totals += weights.sum(1, keepdim=True)
+        previous, centres = centres, torch.where(totals > _TINY, sums / totals, centres)
+        if (centres - previous).norm(dim=1).max() <= settled:
             break
     return centres + mean
+
+
+def closeness(x: Tensor, centres: Tensor) -> Tensor:
+    """−‖x − c‖²/2 (..., k), less a term that all centres share, in one matrix product."""
+    # Measuring the centres from their middle keeps the data's offset from swamping their differences.
+    middle = centres.mean(0)
+    offsets = centres - middle
+    return affine(x, offsets, -(offsets * (middle + offsets / 2)).sum(1))
+
+
+def nearest_centre(x: Tensor, centres: Tensor) -> Tensor:
+    """The index (n) of the centre that is nearest to each row of `x`."""
+    return torch.cat([closeness(block, centres).max(1).indices for block in blocks(x, len(centres))])
 
 
 class Memberships(Stage):
@@ -65,11 +90,7 @@ class Memberships(Stage):
     fuzzifier: float
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        # −‖x − c‖²/2, less a term that all centres share, is one matrix product. Measuring the
-        # centres from their middle keeps the data's offset from swamping their differences.
-        middle = self.centres.mean(0)
-        offsets = self.centres - middle
-        return functional.linear(x, offsets, -(offsets * (middle + offsets / 2)).sum(1))
+        return closeness(x, self.centres)
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
         middle = self.centres.mean(0)

@@ -1,9 +1,19 @@
 """Affine maps of single pixels."""
 
+import torch
 from torch import Tensor
-from torch.nn import functional
 
 from hsitools.stage import Stage
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """x Wᵀ + b, for `x` (..., in), `weight` (out, in) and `bias` (out), stored channel by channel.
+
+    It is computed as W xᵀ, which MKL runs at full speed however `x` is stored. `functional.linear`
+    takes up to 25 times as long on band-major pixels when `out` is small.
+    """
+    product = torch.addmm(bias[:, None], weight, x.reshape(-1, x.shape[-1]).T)
+    return product.T.reshape(*x.shape[:-1], len(weight))
 
 
 class Linear(Stage):
@@ -23,4 +33,4 @@ class Linear(Stage):
         return cls(weight=basis.T, bias=-(mean.to(basis.dtype) @ basis), **fields)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        return functional.linear(x, self.weight, self.bias)
+        return affine(x, self.weight, self.bias)

@@ -1,0 +1,45 @@
+"""From projected pixels to their subclasses, and on to classes."""
+
+import torch
+from torch import Tensor
+
+from hsitools import Stage
+from hsitools.stages import memberships, squared_distances
+
+
+def subclass_memberships(x: Tensor, means: Tensor, neighbours: int, fuzzifier: float) -> tuple[Tensor, Tensor]:
+    """Y in sparse form: the t nearest of `means` (q, e) to each row of `x` (n, e), and its memberships in them.
+
+    Both are (t, n), nearest first.
+    """
+    # `topk` would take several times as long. Floats that are not negative sort as their bits do, so with
+    # the subclass's index written over a distance's last bits, one `amin` finds both.
+    last_bits = 2 ** (len(means) - 1).bit_length() - 1
+    keys = squared_distances(means, x).view(torch.int32).bitwise_and_(~last_bits)
+    keys |= torch.arange(len(means), dtype=torch.int32, device=x.device)[:, None]
+    found = [keys.amin(0, keepdim=True)]
+    for _ in range(neighbours - 1):
+        keys.scatter_(0, (found[-1] & last_bits).long(), torch.iinfo(torch.int32).max)
+        found.append(keys.amin(0, keepdim=True))
+    nearest = torch.cat(found)
+    return (nearest & last_bits).long(), memberships((nearest & ~last_bits).view(torch.float32), fuzzifier)
+
+
+class SubclassMemberships(Stage):
+    """L = YZ: memberships in the nearest `neighbours` of `means` (q, e), times theirs in `classes` (q, k)."""
+
+    name = "fcmms.memberships"
+    means: Tensor
+    classes: Tensor
+    neighbours: int
+    fuzzifier: float
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        subclasses, shares = subclass_memberships(x.flatten(0, -2), self.means, self.neighbours, self.fuzzifier)
+        scores = self.classes.index_select(0, subclasses[0]).mul_(shares[0, :, None])
+        for subclass, share in zip(subclasses[1:], shares[1:], strict=True):
+            scores.addcmul_(self.classes.index_select(0, subclass), share[:, None])
+        return scores.reshape(*x.shape[:-1], self.classes.shape[1])
+
+    def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
+        return scores
