@@ -22,7 +22,7 @@ _NANOMETRES_IN = {
     r"angstroms?": 0.1,
 }
 _NUMBER = r"\d+\.?\d*|\.\d+"
-_IN_NAME = re.compile(rf"((?:{_NUMBER})(?:e[-+]?\d+)?)[\s_]*(nm|nanomet|[uµμ]m|micro)(?:[a-z]*)", re.I)
+_IN_NAME = re.compile(rf"((?:{_NUMBER})(?:e[-+]?\d+)?)[\s_]*(nm|nanomet|[uµμ\ufffd]m|micro)(?:[a-z]*)", re.I)
 
 
 def in_nanometres(
@@ -129,10 +129,8 @@ def format_ranges(numbers: Iterable[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs if len(run))
 
 
-def select_bands(scene: Scene, bands: Ranges | None, wavelengths: Ranges | None) -> np.ndarray | None:
+def select_bands(scene: Scene, bands: Ranges | None, wavelengths: Ranges | None) -> np.ndarray:
     """True for each band that is in `bands`, in `wavelengths`, and in any choice that the scene has."""
-    if bands is None and wavelengths is None:
-        return scene.selected
     selected = np.ones(scene.bands, bool) if scene.selected is None else scene.selected.copy()
     if bands is not None:
         pairs = parse_ranges(bands, "--bands")

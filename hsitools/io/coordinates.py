@@ -70,19 +70,17 @@ def georeference(array: xr.DataArray, grid: Grid) -> xr.DataArray:
     return array
 
 
-def grid_of(array: xr.DataArray) -> Grid:
+def grid_of(array: xr.DataArray, axes: tuple | None = None) -> Grid:
     """The grid of a DataArray as it is now: its coordinates outrank a transform stored before slicing."""
-    y, x = axes_of(array)[:2]
+    y, x = (axes or axes_of(array))[:2]
     mapping = array.encoding.get("grid_mapping") or array.attrs.get("grid_mapping")
     name = next((name for name in (mapping, "spatial_ref", "crs") if name in array.coords), None)
     reference = array.coords[name].attrs if name else {}
     crs = _crs(reference, array.attrs)
     stored = _from_text(reference["GeoTransform"]) if "GeoTransform" in reference else None
     transform = stored
-    if "row" in array.coords and "unsliced" in array["row"].attrs:
-        transform = _sliced(
-            _from_text(array["row"].attrs["unsliced"]), array["row"].values, array["column"].values
-        )
+    if y in array.coords and x in array.coords and "unsliced" in array[y].attrs:
+        transform = _sliced(_from_text(array[y].attrs["unsliced"]), array[y].values, array[x].values)
     elif "xc" in array.coords and "yc" in array.coords:
         transform = _from_planes(array["yc"].transpose(y, x), array["xc"].transpose(y, x), stored)
     elif stored and (stored.b or stored.d):
@@ -95,7 +93,7 @@ def grid_of(array: xr.DataArray) -> Grid:
 
 
 class RotatedIndex(xr.Index):
-    """Keeps the GeoTransform of a rotated grid true under slicing, since x and y cannot describe one."""
+    """Keeps the GeoTransform of a rotated grid true under slicing. Its y and x are row and column numbers."""
 
     def __init__(self, unsliced: Affine, rows: np.ndarray, columns: np.ndarray, reference: dict) -> None:
         self.unsliced, self.rows, self.columns, self.reference = unsliced, rows, columns, reference
@@ -105,8 +103,8 @@ class RotatedIndex(xr.Index):
         if _step(self.rows) and _step(self.columns):
             reference["GeoTransform"] = _as_text(_sliced(self.unsliced, self.rows, self.columns))
         return {
-            "row": xr.Variable(("y",) * self.rows.ndim, self.rows, {"unsliced": _as_text(self.unsliced)}),
-            "column": xr.Variable(("x",) * self.columns.ndim, self.columns),
+            "y": xr.Variable(("y",) * self.rows.ndim, self.rows, {"unsliced": _as_text(self.unsliced)}),
+            "x": xr.Variable(("x",) * self.columns.ndim, self.columns),
             "spatial_ref": xr.Variable((), 0, reference),
         }
 

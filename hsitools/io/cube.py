@@ -27,7 +27,7 @@ from hsitools.io.open import open_scene
 from hsitools.io.scene import Scene
 from hsitools.io.source import redact
 
-__all__ = ["georeference", "grid_of", "open_cube", "scene_of"]
+__all__ = ["georeference", "grid_of", "open_cube", "scene_behind", "scene_of"]
 
 CHUNK_PIXELS = 1 << 16
 LARGEST_BLOCK = 1 << 20
@@ -178,22 +178,27 @@ class VariableReader:
         return np.atleast_3d(self(window))
 
 
-def scene_of(array: xr.DataArray) -> Scene:
-    """The Scene behind an unchanged `open_cube` result, or one that reads from any other DataArray."""
+def scene_behind(array: Any) -> Scene | None:
+    """The Scene that `open_cube` made `array` from, if nothing about it has changed since."""
+    origin = array.encoding.get("hsitools") if isinstance(array, xr.DataArray) else None
+    return origin.scene if origin and origin.is_unchanged(array) else None
+
+
+def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
+    """A Scene that reads from a DataArray. `axes` names its (y, x, band) dimensions, if they do not."""
     if not isinstance(array, xr.DataArray):
         raise HsiError(
             f"A scene is a path or a DataArray, not {type(array).__name__}. "
             'Pick one variable of a Dataset, or wrap an array: xarray.DataArray(values, dims=("y", "x", "band")).'
         )
     origin = array.encoding.get("hsitools")
-    if origin and origin.is_unchanged(array):
-        return origin.scene
     name = redact(array.encoding.get("source") or "the array")
     if array.ndim > 3:
         array = array.squeeze([dim for dim in array.dims if array.sizes[dim] == 1 and dim not in ("y", "x")])
     if not array.size:
         raise HsiError(f"The array is empty: its sizes are {dict(array.sizes)}. Check how it was sliced.")
-    axes, grid = axes_of(array), grid_of(array)
+    axes = axes or axes_of(array)
+    grid = grid_of(array, axes)
     dtype = np.dtype("uint8") if array.dtype == bool else array.dtype.newbyteorder("=")
     fill = next(
         (array.attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in array.attrs), None

@@ -2,122 +2,198 @@
 
 from __future__ import annotations
 
-import threading
-import uuid
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import rasterio
-from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.bands import calibration, in_nanometres, per_band, wavelengths_in_names
+from hsitools.io.bands import calibration, wavelengths_in_names
+from hsitools.io.formats import envi, tiff, vrt
+from hsitools.io.formats.chunked import unpacked_if_large
+from hsitools.io.formats.envi_header import band_fields, items, read_header
+from hsitools.io.formats.handles import Handles
+from hsitools.io.limits import check_size
 from hsitools.io.scene import Scene
-from hsitools.io.source import Pinned, identify, is_local, reading, redact
+from hsitools.io.source import File, first_file, origin, redact
 
 __all__ = ["open_gdal", "redact"]
 
-SETTINGS = {"GDAL_CACHEMAX": 64 << 20}
-IDLE_HANDLES = 4
-
-# A scene with no georeferencing is ordinary here, and `catch_warnings` is not safe in threads.
-warnings.filterwarnings("ignore", "Dataset has no geotransform", NotGeoreferencedWarning)
-
-_idle: list[tuple[Handles, Any]] = []
-_lock = threading.Lock()
+BAND_TAGS = ("wavelength", "fwhm", "bbl")
 
 
-class Handles:
-    """Lends each thread a GDAL dataset of its own, under the settings in force when the scene was opened."""
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.opening = uuid.uuid4()
-        self.settings = SETTINGS | (rasterio.env.getenv() if rasterio.env.hasenv() else {})
-        self.pinned: list[Pinned] = []
-
-    @contextmanager
-    def borrow(self) -> Iterator[Any]:
-        for file in self.pinned:
-            file.check()
-        environment = rasterio.Env()
-        environment.options.update(self.settings)
-        with reading(self.path, RasterioError, CPLE_BaseError), environment:
-            dataset = self._take() or rasterio.open(self.path, sharing=False)
-            try:
-                yield dataset
-            except BaseException:
-                dataset.close()
-                raise
-            self._give_back(dataset)
-
-    def _take(self) -> Any:
-        with _lock:
-            for entry in [entry for entry in _idle if entry[0].path == self.path]:
-                _idle.remove(entry)
-                if entry[0].opening == self.opening:
-                    return entry[1]
-                entry[1].close()
-        return None
-
-    def _give_back(self, dataset: Any) -> None:
-        # A local TIFF is quick to open, and its handle would keep a whole decompressed block.
-        if dataset.driver == "GTiff" and is_local(self.path):
-            dataset.close()
-            return
-        with _lock:
-            _idle.append((self, dataset))
-            if len(_idle) > IDLE_HANDLES:
-                _idle.pop(0)[1].close()
-
-
+@dataclass(frozen=True)
 class GdalReader:
-    def __init__(self, handles: Handles, indexes: list[int], dtype: np.dtype) -> None:
-        self.handles, self.indexes, self.dtype = handles, indexes, dtype
+    handles: Handles
 
     def __call__(self, window: Window) -> np.ndarray:
+        return self.part((slice(None), *window.slices)).transpose(1, 2, 0)
+
+    def part(self, key: tuple[slice, ...]) -> np.ndarray:
+        """Slices of (band, y, x)."""
         with self.handles.borrow() as dataset:
-            return dataset.read(self.indexes, window=window.ranges).transpose(1, 2, 0)
+            ranges = tuple((part.start, part.stop) for part in key[1:])
+            return dataset.read(dataset.indexes[key[0]], window=ranges)
 
     def mask(self, window: Window) -> np.ndarray:
         with self.handles.borrow() as dataset:
             return dataset.read_masks(1, window=window.ranges) > 0
 
 
-def open_gdal(path: str, variable: str | None = None) -> Scene:
-    handles, name = Handles(path), redact(path)
+@dataclass(frozen=True)
+class WithAlpha:
+    """Splits an alpha band from the spectra. GDAL takes it for a mask only in files of two or four bands."""
+
+    read: Callable[[Window], np.ndarray]
+    alpha: int
+
+    def spectra(self, window: Window) -> np.ndarray:
+        values = self.read(window)
+        return values[..., :-1] if self.alpha == values.shape[-1] - 1 else np.delete(values, self.alpha, -1)
+
+    def mask(self, window: Window) -> np.ndarray:
+        return self.read(window)[..., self.alpha] > 0
+
+
+@dataclass(frozen=True)
+class OneNodata:
+    """Rewrites the nodata values of bands that each have their own."""
+
+    read: Callable[[Window], np.ndarray]
+    own: np.ndarray
+    common: float
+
+    def __call__(self, window: Window) -> np.ndarray:
+        values = self.read(window)
+        return np.where(values == self.own, values.dtype.type(self.common), values)
+
+
+def open_gdal(path: str, *, spectra: bool = False, parents: tuple[str, ...] = ()) -> Scene:
+    """Open a raster. `parents` are the VRTs that led to it; `spectra` is as for `open_envi`."""
+    file, name = first_file([path]), redact(path)
+    if file and file.path in parents:
+        raise HsiError(f"{name} names itself among its sources. Build the VRT again.")
+    handles = Handles(path, file)
     with handles.borrow() as dataset:
-        indexes = [i for i in dataset.indexes if dataset.colorinterp[i - 1] != ColorInterp.alpha]
-        if not indexes:
-            raise HsiError(f"{name} has no bands.")
-        dtype = np.dtype(dataset.dtypes[0])
-        reader = GdalReader(handles, indexes, dtype)
-        files = tuple(str(Path(file).absolute()) for file in dataset.files if is_local(file))
-        tags = [dataset.tags(i) for i in indexes]
-        centres = [band.get("wavelength") for band in tags]
-        wavelengths = in_nanometres(per_band(centres, len(indexes), "wavelength", name))[0]
-        return Scene(
-            name=name,
-            grid=Grid(
-                *dataset.shape, None if dataset.transform.is_identity else dataset.transform, dataset.crs
-            ),
-            bands=len(indexes),
-            dtype=dtype,
-            read=reader,
-            blocks=dataset.block_shapes[0],
-            compressed=dataset.compression is not None,
-            layout=dataset.driver,
-            wavelengths=wavelengths_in_names(dataset.descriptions) if wavelengths is None else wavelengths,
-            nodata=dataset.nodata,
-            **calibration(dataset.scales[: len(indexes)], dataset.offsets[: len(indexes)], len(indexes)),
-            read_mask=reader.mask if MaskFlags.per_dataset in dataset.mask_flag_enums[0] else None,
-            files=files,
-            identity=identify(files) if files else None,
+        if file and dataset.driver == "ENVI" and (header := envi.find_header(file)):
+            return envi.open_envi(file, header, spectra=spectra)
+        _check(dataset, name)
+        others = (
+            [File(other) for other in dataset.files if not (file and other == file.path)]
+            if dataset.driver != "VRT"
+            else []
         )
+        scene = _described(dataset, name, GdalReader(handles), file, others)
+        document = dataset.tags(ns="xml:VRT").get("xml:VRT") if dataset.driver == "VRT" else None
+        alphas = [i for i, role in enumerate(dataset.colorinterp) if role == ColorInterp.alpha]
+        own_nodata = np.array(dataset.nodatavals, float)
+    if document:
+        within = (*parents, file.path if file else path)
+        scene = vrt.with_members(scene, document, file, lambda member: open_gdal(member, parents=within))
+    if scene.nodata is not None and len(np.unique(own_nodata)) > 1:
+        scene = replace(scene, read=OneNodata(scene.read, own_nodata, scene.nodata))
+    return _without_alpha(scene, alphas[-1]) if alphas and scene.bands > 1 else scene
+
+
+def _check(dataset: Any, name: str) -> None:
+    if not dataset.count:
+        parts = ", ".join(redact(part) for part in dataset.subdatasets[:8]) or "none"
+        raise HsiError(f"{name} has no bands of its own. Give one of its subdatasets instead: {parts}.")
+    check_size(name, *dataset.shape, dataset.count)
+    if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
+        kinds = ", ".join(sorted(set(dataset.dtypes)))
+        raise HsiError(f"The bands of {name} are {kinds}. Convert them all to one type of real number.")
+
+
+def _described(dataset: Any, name: str, reader: GdalReader, file: File | None, others: list[File]) -> Scene:
+    transform = None if dataset.transform.is_identity else dataset.transform
+    grid, dtype = Grid(*dataset.shape, transform, dataset.crs), np.dtype(dataset.dtypes[0])
+    structure = dataset.tags(ns="IMAGE_STRUCTURE")
+    blocks, header = dataset.block_shapes[0], _as_header(dataset)
+    direct = None
+    if file and dataset.driver == "GTiff" and file.local:
+        direct = tiff.direct_reader(file, grid, dataset.count, dtype)
+        # ENVI keeps the wavelengths of a TIFF in a header beside it.
+        if (sidecar := envi.find_header(file)) and "tiff" in (keys := read_header(sidecar)).get(
+            "file type", ""
+        ).lower():
+            header, others = header | keys, [*others, sidecar]
+    fields = band_fields(header, dataset.count, name)
+    if fields["wavelengths"] is None:
+        fields["wavelengths"] = wavelengths_in_names(dataset.descriptions)
+    if (own := calibration(dataset.scales, dataset.offsets, dataset.count))["scale"] is not None:
+        fields |= own
+    flags = dataset.mask_flag_enums[0]
+    words = [
+        {"GTiff": "GeoTIFF"}.get(dataset.driver, dataset.driver),
+        "strips" if blocks[1] >= grid.width else f"{blocks[1]} × {blocks[0]} tiles",
+        structure.get("INTERLEAVE", "").lower() + "-interleaved" * ("INTERLEAVE" in structure),
+        structure.get("COMPRESSION", "").lower(),
+    ]
+    stated = [value for value in dataset.nodatavals if value is not None]
+    scene = Scene(
+        name=name,
+        grid=grid,
+        bands=dataset.count,
+        dtype=dtype,
+        read=direct or reader,
+        # Plain strips can be read a row at a time, however tall they are.
+        blocks=(1, grid.width) if direct and blocks[1] == grid.width else blocks,
+        compressed=not direct,
+        layout=", ".join(filter(None, words)),
+        nodata=stated[0] if stated else None,
+        read_mask=reader.mask if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags else None,
+        **fields,
+        **origin([file, *others] if file else others, "" if file else reader.handles.path),
+    )
+    if file and not direct and structure.get("INTERLEAVE") == "BAND":
+        return unpacked_if_large(scene, file, reader.part, "byx", (1, *blocks))
+    return scene
+
+
+def _as_header(dataset: Any) -> dict[str, str]:
+    """The tags that describe bands, wherever writers put them, under the keys of an ENVI header."""
+
+    def tags(*band: int, **domain: str) -> dict[str, str]:
+        return {key.lower().replace("_", " "): value for key, value in dataset.tags(*band, **domain).items()}
+
+    whole = tags(ns="ENVI") | tags()
+    whole.setdefault("wavelength", whole.get("wavelengths", ""))
+    header = {key: whole[key] for key in ("wavelength units", "reflectance scale factor") if key in whole}
+    # A list for the whole file outlives any choice of bands, so one of another length is stale.
+    lists = {key: re.sub(r"[][()]", "", whole.get(key, "")) for key in BAND_TAGS}
+    header |= {key: text for key, text in lists.items() if text and len(items(text) or ()) == dataset.count}
+    spectral = [role != ColorInterp.alpha for role in dataset.colorinterp]
+    own = [tags(band) for band in dataset.indexes]
+    if "wavelength" not in own[0] and "wavelength" not in header:
+        imagery = [tags(band, ns="IMAGERY") for band in dataset.indexes]
+        for band, standard in zip(own, imagery, strict=True):
+            if "central wavelength um" in standard:
+                band["wavelength"] = standard["central wavelength um"]
+                band["wavelength units"] = "um"
+            if "fwhm um" in standard:
+                band["fwhm"] = standard["fwhm um"]
+    for key in BAND_TAGS:
+        stated = [band.get(key) for band, used in zip(own, spectral, strict=True) if used]
+        if stated and (any(stated) if key == "bbl" else all(stated)):
+            # A unit may follow the number. An alpha band's entry is dropped with the band.
+            header[key] = ",".join(band.get(key, "1").split()[0] for band in own)
+    if "wavelength units" in own[0]:
+        header["wavelength units"] = own[0]["wavelength units"]
+    return header
+
+
+def _without_alpha(scene: Scene, alpha: int) -> Scene:
+    split = WithAlpha(scene.read, alpha)
+    lists: dict[str, Any] = {
+        field: np.delete(values, alpha)
+        for field in ("wavelengths", "fwhm", "flagged", "scale", "offset")
+        if (values := getattr(scene, field)) is not None
+    }
+    return replace(
+        scene, bands=scene.bands - 1, read=split.spectra, read_mask=scene.read_mask or split.mask, **lists
+    )

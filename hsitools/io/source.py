@@ -1,20 +1,26 @@
-"""Where a scene comes from: its printable name, and whether it has changed since it was opened."""
+"""Where a scene comes from: its printable name, its bytes, and whether they have changed."""
 
 import re
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 from hsitools.errors import HsiError
 from hsitools.fingerprint import file_state, fingerprint
+from hsitools.io import virtual
 
 _USER = re.compile(r"(?<=://)[^/?\s]*@")
-_QUERY = re.compile(r"((?:://|/vsi)[^?\n]*)\?(?:[^\s'\"}]|'(?=[\w&%]))*")
+_QUERY_TEXT = r"(?:[^\s'\"}]|'(?=[\w&%]))*"
+_URL_QUERY = re.compile(rf"((?:://|/vsi)[^?\n]*)\?{_QUERY_TEXT}")
+_BARE_QUERY = re.compile(rf"\?[\w.%-]+={_QUERY_TEXT}")
 
 
 def redact(text: object) -> str:
     """A path, URL or message, without the user names, passwords and query strings of its URLs."""
-    return _QUERY.sub(r"\1", _USER.sub("", str(text)))
+    return _BARE_QUERY.sub("", _URL_QUERY.sub(r"\1", _USER.sub("", str(text))))
 
 
 def is_local(path: str) -> bool:
@@ -22,31 +28,106 @@ def is_local(path: str) -> bool:
     return "://" not in path and not path.startswith("/vsi")
 
 
-def identify(files: Iterable[str | Path], *details: object) -> str:
-    """A key for the present state of local files, and for anything else that decides how they are read."""
-    return fingerprint([file_state(file) for file in files], details)
+@contextmanager
+def reading(path: str, *kinds: type[BaseException]) -> Iterator[None]:
+    """Turn an OSError, or one of the `kinds` by which a library reports a damaged file, into HsiError."""
+    try:
+        yield
+    except HsiError:
+        raise
+    except (OSError, *kinds) as error:
+        # rasterio keeps GDAL's own words in the cause.
+        cause = error.__cause__ or error
+        reason = str(getattr(cause, "strerror", None) or cause)
+        if "/" in (query := path.partition("?")[2]):
+            # GDAL quotes what follows the last slash as the file's name.
+            reason = reason.replace(query, "").replace(query.rpartition("/")[2], "")
+        reason = redact(reason).strip().partition("\n")[0].rstrip(".")
+        # The chain is dropped, since it may quote a signed URL.
+        raise HsiError(
+            f"Cannot read {redact(path)}: {reason}. Check that it is there, whole and readable."
+        ) from None
 
 
-class Pinned:
-    """A local file as it was when its scene was opened, so that no run mixes two versions of it."""
+class File:
+    """A local file, or one that GDAL can reach, as it was when its scene was opened.
+
+    Attributes:
+        path: An absolute path, or one of GDAL's virtual paths. It may hold credentials.
+        name: What to call the file in messages.
+        size: Its length in bytes.
+        on_disk: The local file that holds it (itself, or an archive), if any.
+        state: Changes whenever its bytes may have; None if the server gives no ETag.
+    """
 
     def __init__(self, path: str | Path) -> None:
-        self.path = str(Path(path).absolute())
-        self.size, self.modified = self._state()
+        self.name = redact(path)
+        self.local = is_local(str(path))
+        self.path = str(Path(path).absolute()) if self.local else virtual.gdal_path(str(path))
+        self.on_disk = self.path if self.local else virtual.archive_of(self.path)
+        self.settings = virtual.settings()
+        self.opening = uuid.uuid4().hex
+        with reading(str(path)):
+            self.size, tag = self.version = self._version()
+            known = file_state(self.on_disk) if self.on_disk else tag
+        self.state = known and fingerprint(_USER.sub("", self.path), self.size, known)
 
-    def _state(self) -> tuple[int, int]:
+    def __repr__(self) -> str:
+        return f"File({self.name!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and self.opening == other.opening
+
+    def __hash__(self) -> int:
+        return hash(self.opening)
+
+    def _version(self) -> tuple[int, object]:
+        if not self.local:
+            return virtual.size_and_tag(self.path, self.settings)
         status = Path(self.path).stat()
         return status.st_size, status.st_mtime_ns
 
     def check(self) -> None:
+        """Refuse to go on if the file has changed, so that no result mixes two versions of it."""
         with reading(self.path):
-            if self._state() != (self.size, self.modified):
-                raise HsiError(f"{self.path} has changed since it was opened. Open it again.")
+            if (self._version() if self.local else _version_in_this_process(self)) != self.version:
+                raise HsiError(f"{self.name} has changed since it was opened. Open it again.")
 
     def require(self, size: int) -> None:
         """Refuse a file that is shorter than its own description says."""
         if self.size < size:
-            raise truncated(self.path, self.size, size)
+            raise truncated(self.name, self.size, size)
+
+    def open(self) -> BinaryIO:
+        return Path(self.path).open("rb") if self.local else virtual.open_stream(self.path, self.settings)
+
+    def head(self, size: int) -> bytes:
+        with reading(self.path), self.open() as stream:
+            return stream.read(min(size, self.size))
+
+
+@lru_cache(maxsize=1024)
+def _version_in_this_process(file: File) -> tuple[int, object]:
+    """A server is asked once, which also empties what a long-lived worker had cached from it."""
+    return file._version()
+
+
+def first_file(paths: Iterable[str]) -> File | None:
+    """The first of `paths` that exists."""
+    for path in paths:
+        if Path(path).is_file() if is_local(path) else virtual.exists(path):
+            return File(path)
+    return None
+
+
+def origin(files: Iterable[File], *details: object) -> dict:
+    """A Scene's `files` and `identity`, from its files and anything else that decides how they are read."""
+    files = list(files)
+    states = [file.state for file in files]
+    return {
+        "files": tuple(dict.fromkeys(file.on_disk for file in files if file.on_disk)),
+        "identity": fingerprint(states, details) if states and all(states) else None,
+    }
 
 
 def truncated(name: str, size: int, needed: int) -> HsiError:
@@ -54,19 +135,3 @@ def truncated(name: str, size: int, needed: int) -> HsiError:
         f"{name} holds {size:,} bytes, but its header needs {needed:,}. "
         "It is truncated or the header is wrong: copy it again."
     )
-
-
-@contextmanager
-def reading(name: str, *kinds: type[BaseException]) -> Iterator[None]:
-    """Turn an OSError, or one of the `kinds` by which a library reports a damaged file, into HsiError."""
-    try:
-        yield
-    except HsiError:
-        raise
-    except (OSError, *kinds) as error:
-        # rasterio keeps GDAL's own words in the cause. The chain is dropped, since it may quote a signed URL.
-        cause = error.__cause__ or error
-        reason = redact(getattr(cause, "strerror", None) or cause).strip().partition("\n")[0].rstrip(".")
-        raise HsiError(
-            f"Cannot read {redact(name)}: {reason}. Check that it is there, whole and readable."
-        ) from None

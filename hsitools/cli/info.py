@@ -1,0 +1,57 @@
+"""`hsitools info`."""
+
+import math
+from typing import Any
+
+import click
+
+from hsitools.cli.common import input_options, json_option, print_json
+
+
+@click.command("info")
+@click.argument("scene")
+@input_options
+@json_option
+def command(scene: str, as_json: bool, **options: Any) -> None:
+    """Show what is understood of SCENE: size, grid, bands, nodata, scale and layout."""
+    from hsitools.io.describe import info
+
+    facts = info(scene, **options)
+    if as_json:
+        print_json(facts)
+        return
+    for label, text in _lines(facts):
+        click.echo(f"{label:<13}{text}")
+
+
+def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+    from hsitools.io.bands import format_ranges
+
+    reasons = facts["bad_band_reasons"]
+    bad = [
+        f"{format_ranges(int(band) for band in reasons if reasons[band] == reason)} ({reason})"
+        for reason in dict.fromkeys(reasons.values())
+    ]
+    nodata = "none stated" if facts["nodata"] is None else f"{float(facts['nodata']):.10g}"
+    scale = facts["scale"] and f"value = stored × {_span(facts['scale'])} + {_span(facts['offset'])}"
+    return [
+        ("Scene", facts["input"]),
+        ("Layout", f"{facts['layout']}; {facts['dtype']}"),
+        ("Size", f"{facts['width']} columns × {facts['height']} rows × {facts['bands']} bands"),
+        ("Grid", _grid(*facts["transform"]) if facts["transform"] else "none stated"),
+        ("CRS", facts["crs"] or "none stated"),
+        ("Wavelengths", f"{_span(facts['wavelengths_nm'])} nm" if facts["wavelengths_nm"] else "none stated"),
+        ("Bad bands", "; ".join(bad) or "none"),
+        ("Bands used", f"{len(facts['used_bands'])}: {format_ranges(facts['used_bands'])}"),
+        ("Nodata", nodata + ", and a mask" * facts["masked"]),
+        ("Scale", scale or "none stated"),
+    ]
+
+
+def _span(values: list[float]) -> str:
+    return f"{min(values):g}" + f" to {max(values):g}" * (min(values) != max(values))
+
+
+def _grid(a: float, b: float, c: float, d: float, e: float, f: float) -> str:
+    turned = f", rotated {math.degrees(math.atan2(d, a)):.6g}°" if b or d else ""
+    return f"pixels of {math.hypot(a, d):.6g} × {math.hypot(b, e):.6g} from ({c:.12g}, {f:.12g}){turned}"

@@ -1,0 +1,162 @@
+"""Files of bare arrays: which array to read, and which of its axes is the bands."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from hsitools.errors import HsiError, OptionError
+from hsitools.grid import Grid
+from hsitools.io.bands import in_nanometres
+from hsitools.io.formats.raw import RawArray, native
+from hsitools.io.formats.unpacked import Plain
+from hsitools.io.limits import check_size
+from hsitools.io.scene import Scene
+from hsitools.io.source import File, origin, reading
+
+Shapes = Mapping[str, tuple[int, ...]]
+_WAVELENGTHS = re.compile(r"(.*[/_])?(wave_?lengths?|wave|wl|wvl|wv|lambdas?)(_\w+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller wants from a file: a cube or one band, and any array and axes that the user named."""
+
+    cube: bool
+    array: str | None = None
+    order: str | None = None
+
+    @classmethod
+    def parse(cls, variable: str | None, cube: bool) -> "Request":
+        """From `NAME`, `NAME:y,x,band` or just `y,x,band`."""
+        array, _, axes = (variable or "").rpartition(":")
+        if "," not in axes:
+            return cls(cube, variable or None)
+        order = "".join(
+            {"band": "b", "bands": "b"}.get(word, word) for word in re.split(r"[,\s]+", axes.strip().lower())
+        )
+        if sorted(order) != ["b", "x", "y"]:
+            raise OptionError(
+                f"--variable cannot read the axes {axes!r}. List y, x and band in the array's order."
+            )
+        return cls(cube, array or None, order)
+
+
+def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """`shape` without the leading axes of length 1, such as time, that make it longer than three."""
+    return squeezed(shape[1:]) if len(shape) > 3 and shape[0] == 1 else shape
+
+
+def choose_array(name: str, shapes: Shapes, request: Request) -> str:
+    """The array that the user named, or else the only one that could be the cube (or the band)."""
+
+    def fits(shape: tuple[int, ...]) -> bool:
+        long = sum(length > 1 for length in shape)
+        return len(squeezed(shape)) == 3 and long != 2 if request.cube else len(shape) <= 3 and long == 2
+
+    def listing(keys: Any) -> str:
+        words = [f"{key} ({' × '.join(map(str, shapes[key])) or 1})" for key in keys]
+        return ", ".join(words[:12]) + ", …" * (len(words) > 12) or "no arrays of numbers"
+
+    wanted = "cube of three dimensions" if request.cube else "image of one band"
+    if request.array:
+        found = [key for key in shapes if key == request.array.strip("/")]
+        found = found or [key for key in shapes if key.rpartition("/")[2] == request.array]
+        if len(found) != 1:
+            raise HsiError(f"{name} has no one array called {request.array!r}. It holds {listing(shapes)}.")
+        if not fits(shapes[found[0]]) and len(squeezed(shapes[found[0]])) != (3 if request.cube else 2):
+            raise HsiError(f"In {name}, {listing(found)} is no {wanted}. It holds {listing(shapes)}.")
+        return found[0]
+    candidates = [key for key in shapes if fits(shapes[key])]
+    if request.cube and len(candidates) > 1:
+        # A colour picture beside a cube is no rival to it.
+        candidates = [key for key in candidates if min(squeezed(shapes[key])) > 4] or candidates
+    if not candidates:
+        raise HsiError(f"{name} holds no {wanted}, only {listing(shapes)}.")
+    if len(candidates) > 1:
+        raise HsiError(f"{name} holds several arrays: {listing(candidates)}. Choose one with --variable.")
+    return candidates[0]
+
+
+def find_wavelengths(shapes: Shapes, shape: tuple[int, ...], load: Callable[[str], Any]) -> np.ndarray | None:
+    """Nanometres from a list that is named like wavelengths and is as long as an axis of the cube."""
+    for key, other in shapes.items():
+        if _WAVELENGTHS.fullmatch(key) and other and np.prod(other) == max(other) and max(other) in shape:
+            return in_nanometres(load(key))[0]
+    return None
+
+
+def axis_order(
+    name: str,
+    shape: tuple[int, ...],
+    request: Request,
+    bands: int | None = None,
+    convention: str | None = None,
+) -> tuple[tuple[int, ...], str]:
+    """The shape as three axes, and their order, such as "yxb".
+
+    It is settled by the user, by the number of `bands` that the file lists, by the format's convention,
+    or by the two neighbouring axes of a square image.
+    """
+    shape = squeezed(shape)
+    if len(shape) == 2:
+        return (1, *shape), "byx"
+    if request.order:
+        return shape, request.order
+    orders = ("byx", "ybx", "yxb")
+    bands = bands if request.cube else 1
+    possible = [order for order, length in zip(orders, shape, strict=True) if length == bands] or list(orders)
+    if convention in possible:
+        return shape, convention
+    if len(possible) > 1:
+        square = [order for order in ("byx", "yxb") if shape[order.index("y")] == shape[order.index("x")]]
+        possible = [order for order in square if order in possible]
+    if len(possible) != 1:
+        prefix = f"{request.array}:" if request.array else ""
+        raise HsiError(
+            f"{name} does not say which axis of {' × '.join(map(str, shape))} is the bands. "
+            f"Give the order: --variable {prefix}y,x,band or --variable {prefix}band,y,x."
+        )
+    return shape, possible[0]
+
+
+def bare_scene(
+    name: str, shape: tuple[int, ...], order: str, dtype: np.dtype, read: Any, **fields: Any
+) -> Scene:
+    height, width, bands = (shape[order.index(axis)] for axis in "yxb")
+    check_size(name, height, width, bands)
+    return Scene(name, Grid(height, width), bands, native(dtype), read, **fields)
+
+
+def raw_scene(array: RawArray, layout: str, *details: object) -> Scene:
+    file = array.source.file
+    fields = origin([file], array.order, *details)
+    return bare_scene(
+        file.name, array.shape, array.order, array.dtype, array, blocks=array.blocks, layout=layout, **fields
+    )
+
+
+def with_wavelengths(scene: Scene, wavelengths: np.ndarray | None) -> Scene:
+    fits = wavelengths is not None and len(wavelengths) == scene.bands
+    return replace(scene, wavelengths=wavelengths) if fits else scene
+
+
+def open_npy(file: File, request: Request) -> Scene:
+    with reading(file.path, ValueError), file.open() as stream:
+        first_version = npy.read_magic(stream) == (1, 0)
+        shape, fortran, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
+            stream
+        )
+        offset = stream.tell()
+    if dtype.kind not in "biuf":
+        raise HsiError(f"{file.name} holds values of type {dtype}, not real numbers. Save a numeric array.")
+    choose_array(file.name, {"an array": shape}, replace(request, array=None))
+    shape, order = axis_order(file.name, shape, request)
+    direction = -1 if fortran else 1
+    array = RawArray(Plain(file), offset, shape[::direction], order[::direction], dtype)
+    scene = raw_scene(array, "NumPy")
+    file.require(array.end)
+    return scene

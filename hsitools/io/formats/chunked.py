@@ -1,0 +1,73 @@
+"""Arrays that a library reads chunk by chunk: HDF5, Zarr and compressed rasters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+
+import numpy as np
+
+from hsitools.grid import Window
+from hsitools.io.formats.raw import RawArray, as_cube
+from hsitools.io.formats.unpacked import Plain
+from hsitools.io.scene import Scene
+from hsitools.io.source import File
+
+LARGEST_BLOCK = 128 << 20
+"""Bytes in all the bands of one block, above which the block is too large to be a tile."""
+
+ReadPart = Callable[[tuple[slice, ...]], np.ndarray]
+"""Gives slices of an array, with the axes in their stored order."""
+
+
+@dataclass(frozen=True)
+class ChunkedReader:
+    part: ReadPart
+    order: str
+
+    def __call__(self, window: Window) -> np.ndarray:
+        spans = {"y": window.slices[0], "x": window.slices[1], "b": slice(None)}
+        return as_cube(self.part(tuple(spans[axis] for axis in self.order)), self.order)
+
+
+@dataclass(frozen=True)
+class Unchunk:
+    """Writes an array out plain, decompressing each chunk once."""
+
+    part: ReadPart
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: np.dtype
+
+    def __call__(self, path: Path) -> None:
+        # Written in full first: a full disk is then an error, where a mapped write would kill the process.
+        with path.open("wb") as stream:
+            size = prod(self.shape) * self.dtype.itemsize
+            for start in range(0, size, 1 << 20):
+                stream.write(bytes(min(1 << 20, size - start)))
+        steps = list(self.chunks)
+        for axis in reversed(range(len(steps))):
+            room = (16 << 20) // (prod(steps) * self.dtype.itemsize)
+            steps[axis] = min(self.shape[axis], steps[axis] * max(1, room))
+        spans = [
+            [slice(start, min(start + step, length)) for start in range(0, length, step)]
+            for length, step in zip(self.shape, steps, strict=True)
+        ]
+        for key in product(*spans):
+            np.memmap(path, self.dtype, "r+", shape=self.shape)[key] = self.part(key)
+
+
+def unpacked_if_large(
+    scene: Scene, file: File, part: ReadPart, order: str, chunks: tuple[int, ...], largest: int | None = None
+) -> Scene:
+    """A file compressed as whole bands, say, would be decompressed for every tile: read a plain copy."""
+    if prod(scene.blocks) * scene.bands * scene.dtype.itemsize <= (
+        LARGEST_BLOCK if largest is None else largest
+    ):
+        return scene
+    sizes = {"y": scene.grid.height, "x": scene.grid.width, "b": scene.bands}
+    shape = tuple(sizes[axis] for axis in order)
+    copy = Plain(file, Unchunk(part, shape, chunks, scene.dtype), scene.identity or id(part))
+    array = RawArray(copy, 0, shape, order, scene.dtype)
+    return replace(scene, read=array, blocks=array.blocks, compressed=False)

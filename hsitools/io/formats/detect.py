@@ -1,0 +1,127 @@
+"""Which built-in reader a path is for, going by its first bytes; or what it is, if it is no raster."""
+
+import re
+from pathlib import Path
+
+from hsitools.errors import HsiError
+from hsitools.io.formats import envi, tiff
+from hsitools.io.formats.arrays import Request, choose_array, open_npy
+from hsitools.io.formats.envi_header import is_header
+from hsitools.io.gdal import open_gdal
+from hsitools.io.scene import Scene
+from hsitools.io.source import File, first_file, is_local, redact
+
+HDF5 = b"\x89HDF\r\n\x1a\n"
+SELF_DESCRIBING = (*tiff.SIGNATURES, b"EHFA_HEADER_TAG")
+VECTOR = "vector data (points or polygons), not a raster. It can be given as --labels or --mask"
+NO_RASTER = {
+    **dict.fromkeys((".shp", ".geojson", ".fgb", ".gml", ".kml"), VECTOR),
+    **dict.fromkeys((".shx", ".dbf", ".cpg"), "part of a shapefile, which is vector data, not a raster"),
+    ".prj": "the coordinate system of a shapefile or a raster, and holds no pixels",
+    ".model": "a saved model, not a scene. Use it with `hsitools apply`",
+    ".npz": "an archive of NumPy arrays. Save the cube by itself, with numpy.save",
+}
+UNLESS_GDAL_READS_IT = {
+    ".gpkg": f"a GeoPackage of {VECTOR}",
+    ".zip": "a zip archive. Name the scene inside it, as /vsizip/ARCHIVE.zip/SCENE.tif",
+    ".gz": "compressed with gzip. Unpack it, or name it as /vsigzip/FILE.gz",
+    ".xml": "XML metadata, and holds no pixels. Give the image that it describes",
+    **dict.fromkeys((".csv", ".txt", ".json", ".xlsx"), "a table or text, not a raster"),
+}
+
+
+def open_path(path: str, request: Request) -> Scene:
+    name = redact(path)
+    suffix = Path(name).suffix.lower()
+    if is_local(path) and Path(path).is_dir():
+        return _open_folder(path, request)
+    if suffix == ".zarr":
+        from hsitools.io.formats.netcdf import open_zarr
+
+        return open_zarr(path, request)
+    file = first_file([path])
+    if not file:
+        # GDAL also opens what is no file, such as NETCDF:"scene.nc":reflectance, and says why it cannot.
+        if is_local(path) and not re.match(r"\w\w+:", path):
+            raise HsiError(f"{name} does not exist. Check the path.")
+        return open_gdal(path)
+    if not file.size:
+        raise HsiError(f"{name} is empty (0 bytes). Copy it again.")
+    if suffix in NO_RASTER:
+        raise HsiError(f"{name} is {NO_RASTER[suffix]}.")
+    start = file.head(1024)
+    if scene := _open_arrays(file, start, request):
+        return scene
+    if request.array or request.order:
+        raise HsiError(f"{name} holds a single raster, so --variable has nothing to choose. Leave it out.")
+    header = None
+    if is_header(start) and suffix not in envi.DATA_SUFFIXES[1:]:
+        header, file = file, envi.find_data(file)
+        path, start = file.name if file.local and Path(file.name).exists() else file.path, file.head(16)
+    elif suffix == ".hdr":
+        kind = "an ESRI header" if re.search(rb"(?im)^\s*nrows\s", start) else "some other kind of header"
+        raise HsiError(f"{name} is {kind}: ENVI's is plain text that starts with ENVI. Give the data file.")
+    if not start.startswith(SELF_DESCRIBING):
+        if not header and (suffix in envi.DATA_SUFFIXES or not re.fullmatch(r"\.[a-z]\w{1,3}", suffix)):
+            header = envi.find_header(file)
+        if header:
+            return envi.open_envi(file, header, spectra=request.cube)
+    return _open_with_gdal(path, suffix, request)
+
+
+def _open_arrays(file: File, start: bytes, request: Request) -> Scene | None:
+    if start.startswith(b"\x93NUMPY"):
+        return open_npy(file, request)
+    if HDF5 in (start[:8], start[512:520]):
+        return _open_hdf5(file, request, matlab=start.startswith(b"MATLAB"))
+    if start.startswith(b"MATLAB"):
+        from hsitools.io.formats.matlab import open_matlab
+
+        return open_matlab(file, request)
+    if start.startswith((b"CDF\x01", b"CDF\x02")):
+        from hsitools.io.formats.netcdf import open_netcdf3
+
+        return open_netcdf3(file, request)
+    return None
+
+
+def _open_hdf5(file: File, request: Request, matlab: bool) -> Scene:
+    from hsitools.io.formats.hdf5 import numeric_datasets, open_bare_hdf5, open_hdf5
+
+    with open_hdf5(file) as root:
+        if matlab:
+            return open_bare_hdf5(file, root, request, matlab=True)
+        shapes = numeric_datasets(root)
+        stacked = "Band2" in shapes and "Band1" in shapes and not request.array
+        key = "Band1" if stacked else choose_array(file.name, shapes, request)
+        if "DIMENSION_LIST" not in root[key].attrs:
+            return open_bare_hdf5(file, root, request)
+        from hsitools.io.formats.netcdf import open_netcdf4
+
+        return open_netcdf4(file, root, key, request)
+
+
+def _open_folder(path: str, request: Request) -> Scene:
+    if any(Path(path, marker).exists() for marker in ("zarr.json", ".zgroup", ".zarray")):
+        from hsitools.io.formats.netcdf import open_zarr
+
+        return open_zarr(path, request)
+    try:
+        return open_gdal(path)
+    except HsiError:
+        raise HsiError(
+            f"{path} is a folder, and no product that a reader knows. Name a file in it."
+        ) from None
+
+
+def _open_with_gdal(path: str, suffix: str, request: Request) -> Scene:
+    try:
+        return open_gdal(path, spectra=request.cube)
+    except HsiError as error:
+        if suffix in UNLESS_GDAL_READS_IT:
+            raise HsiError(f"{redact(path)} is {UNLESS_GDAL_READS_IT[suffix]}.") from None
+        if "not recognized as" not in str(error):
+            raise
+    raise HsiError(
+        f"{redact(path)} is not a raster in any known format. If it is ENVI data, put its .hdr file beside it."
+    )

@@ -1,0 +1,183 @@
+"""ENVI scenes: a text header beside a file of plain values."""
+
+import gzip
+import logging
+import re
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from hsitools.errors import HsiError
+from hsitools.grid import Grid
+from hsitools.io.formats.envi_header import band_fields, georeferencing, is_header, number, read_header
+from hsitools.io.formats.raw import RawArray, native
+from hsitools.io.formats.unpacked import Plain
+from hsitools.io.limits import check_size
+from hsitools.io.scene import Scene
+from hsitools.io.source import File, first_file, origin, reading, truncated
+
+DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".sli")
+TYPES = {
+    1: "u1",
+    2: "i2",
+    3: "i4",
+    4: "f4",
+    5: "f8",
+    6: "c8",
+    9: "c16",
+    12: "u2",
+    13: "u4",
+    14: "i8",
+    15: "u8",
+}
+ORDERS = {"bsq": "byx", "bil": "ybx", "bip": "yxb"}
+LARGEST_DEFLATE_RATIO = 1032
+NO_SPECTRA = (
+    ("file type", r"classification", "an ENVI Classification file (a map of classes)"),
+    ("file type", r"spectral library", "an ENVI spectral library"),
+    ("band names", r"^(longitude|easting)[^,]*,\s*(latitude|northing)", "a file of pixel locations"),
+    ("band names", r"to-sensor azimuth", "a file of viewing and sun geometry"),
+    ("band names", r"^glt sample", "a geographic lookup table"),
+)
+
+
+def _sibling(file: File, suffix: str, *, keep: bool = False) -> str:
+    """The path with another suffix, or with one more. A URL keeps its query."""
+    path, mark, query = (file.name, "", "") if file.local else file.path.partition("?")
+    path = path if not file.local or Path(path).absolute() == Path(file.path) else file.path
+    return path.removesuffix("" if keep else PurePosixPath(path).suffix) + suffix + mark + query
+
+
+def find_header(data: File) -> File | None:
+    """The ENVI header of `x.bip`: `x.bip.hdr`, or else `x.hdr`."""
+    names = [_sibling(data, suffix, keep=keep) for keep in (True, False) for suffix in (".hdr", ".HDR")]
+    header = first_file(dict.fromkeys(names))
+    return header if header and is_header(header.head(64)) else None
+
+
+def find_data(header: File) -> File:
+    """The data file of a header. Several candidates are told apart by their size, or refused."""
+    suffixes = dict.fromkeys([*DATA_SUFFIXES, *(suffix.upper() for suffix in DATA_SUFFIXES)])
+    keys = read_header(header)
+    if "tiff" in keys.get("file type", "").lower():
+        suffixes = dict.fromkeys(["", ".tif", ".tiff", ".TIF", ".TIFF"])
+    names = [_sibling(header, suffix) for suffix in suffixes]
+    if "file compression" in keys:
+        names += [_sibling(header, f"{suffix}.gz") for suffix in DATA_SUFFIXES]
+    # A file system that ignores case finds each file twice, and a file may have a header of its own.
+    found = {file.path.lower(): file for name in names if (file := first_file([name]))}
+    files = [
+        file for file in found.values() if (find_header(file) or header).path.lower() == header.path.lower()
+    ]
+    if not files:
+        raise HsiError(
+            f"{header.name} is an ENVI header without its data file. "
+            "Put that beside it under the same name, ending in .img, .dat, .raw or nothing."
+        )
+    if len(files) > 1:
+        files = [file for file in files if file.size == _layout(file, keys, header.name).end] or files
+    if len(files) > 1:
+        raise HsiError(
+            f"{header.name} could describe {' or '.join(f.name for f in files)}. Name the data file."
+        )
+    return files[0]
+
+
+def open_envi(data: File, header_file: File, *, spectra: bool = False) -> Scene:
+    """With `spectra`, a file that says it holds something else is refused."""
+    header, name = read_header(header_file), header_file.name
+    for key, pattern, what in NO_SPECTRA:
+        if spectra and re.search(pattern, header.get(key, ""), re.IGNORECASE):
+            raise HsiError(
+                f"{data.name} is {what}, not a spectral cube. Give the radiance or reflectance file."
+            )
+    array = _layout(data, header, name)
+    height, width, bands = (array.shape[array.order.index(axis)] for axis in "yxb")
+    # Some writers keep the key after the data was unpacked, and others never set it.
+    zipped = data.head(3) == b"\x1f\x8b\x08" and data.size != array.end
+    if not zipped:
+        _check_length(data.name, data.size, array, "header offset" in header)
+    elif data.size * LARGEST_DEFLATE_RATIO < array.end:
+        raise truncated(data.name, data.size, array.end)
+    else:
+        array = replace(array, source=Plain(data, Gunzip(data, array), array.end))
+    interleave = next(word for word, order in ORDERS.items() if order == array.order).upper()
+    return Scene(
+        name=data.name,
+        grid=Grid(height, width, *georeferencing(header, name)),
+        bands=bands,
+        dtype=native(array.dtype),
+        read=array,
+        blocks=array.blocks,
+        layout=f"ENVI {interleave}" + ", big-endian" * (array.dtype.str[0] == ">") + ", gzip" * zipped,
+        nodata=number(header, "data ignore value", name),
+        **band_fields(header, bands, name),
+        **origin([data, header_file]),
+    )
+
+
+def _layout(data: File, header: dict[str, str], name: str) -> RawArray:
+    def whole(key: str, default: int | None = None) -> int:
+        value = number(header, key, name) if key in header else default
+        if value is None:
+            raise HsiError(f"{name} has no {key!r}, which an ENVI header needs. Add it.")
+        if value < 0 or not float(value).is_integer():
+            raise HsiError(
+                f"In {name}, {key!r} is {header[key]}. It must be a whole number, and not negative."
+            )
+        return int(value)
+
+    sizes = {"y": whole("lines"), "x": whole("samples"), "b": whole("bands")}
+    check_size(name, *sizes.values())
+    code, endian = whole("data type"), whole("byte order", 0)
+    if code not in TYPES:
+        raise HsiError(f"In {name}, 'data type' is {code}. ENVI's types are {', '.join(map(str, TYPES))}.")
+    if endian > 1:
+        raise HsiError(
+            f"In {name}, 'byte order' is {endian}. It must be 0 (little-endian) or 1 (big-endian)."
+        )
+    implied = "bsq" if sizes["b"] == 1 else Path(data.name).suffix[1:]
+    interleave = header.get("interleave", implied).partition(";")[0].strip().lower()
+    if interleave not in ORDERS:
+        raise HsiError(
+            f"In {name}, 'interleave' is {header.get('interleave', 'missing')}. Set bsq, bil or bip."
+        )
+    for key in ("major frame offsets", "minor frame offsets"):
+        if re.search("[1-9]", header.get(key, "")):
+            raise HsiError(f"{name} has {key!r}, which cannot be read. Save the scene without them.")
+    order, dtype = ORDERS[interleave], np.dtype("<>"[endian] + TYPES[code])
+    return RawArray(
+        Plain(data), whole("header offset", 0), tuple(sizes[axis] for axis in order), order, dtype
+    )
+
+
+def _check_length(name: str, size: int, array: RawArray, offset_stated: bool = True) -> None:
+    """Spare bytes that make whole lines, columns or bands show a wrong size or type in the header."""
+    spare = size - array.end
+    if spare < 0:
+        raise truncated(name, size, array.end)
+    if not spare:
+        return
+    message = f"{name} holds {size:,} bytes, but its header describes {array.end:,}."
+    slabs = [(array.end - array.offset) // length for length in array.shape]
+    if not offset_stated or any(spare % slab == 0 for slab in slabs):
+        raise HsiError(f"{message} Correct its samples, lines, bands, data type or header offset.")
+    logging.getLogger("hsitools").warning(f"{message} The last {spare:,} are ignored.")
+
+
+@dataclass(frozen=True)
+class Gunzip:
+    file: File
+    array: RawArray
+
+    def __call__(self, path: Path) -> None:
+        with reading(self.file.path, EOFError, zlib.error), self.file.open() as stream:
+            source, size = gzip.GzipFile(fileobj=stream), 0
+            with path.open("wb") as target:
+                while size < 2 * self.array.end and (
+                    piece := source.read(min(8 << 20, 2 * self.array.end - size))
+                ):
+                    size += target.write(piece)
+        _check_length(f"{self.file.name}, unpacked,", size, self.array)

@@ -1,0 +1,71 @@
+"""MATLAB files up to version 7, whose arrays can only be read whole."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+from scipy.io.matlab import MatReadError
+
+from hsitools.errors import HsiError
+from hsitools.io.formats.arrays import (
+    Request,
+    axis_order,
+    choose_array,
+    find_wavelengths,
+    raw_scene,
+    with_wavelengths,
+)
+from hsitools.io.formats.raw import RawArray
+from hsitools.io.formats.unpacked import Plain
+from hsitools.io.limits import check_size
+from hsitools.io.scene import Scene
+from hsitools.io.source import File, reading
+
+DAMAGE = (MatReadError, ValueError, TypeError, IndexError, zlib.error)
+NUMERIC = {"double", "single", "logical"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def _load(file: File, key: str) -> np.ndarray:
+    with reading(file.path, *DAMAGE, KeyError), file.open() as stream:
+        return loadmat(stream, variable_names=[key])[key]
+
+
+@dataclass(frozen=True)
+class AsNpy:
+    """Writes an array as (y, x, band), so that it is loaded once and does not stay in memory."""
+
+    file: File
+    key: str
+    shape: tuple[int, ...]
+    order: str
+
+    def __call__(self, path: Path) -> None:
+        values = _load(self.file, self.key)
+        if values.dtype.kind not in "biuf":
+            raise HsiError(f"In {self.file.name}, {self.key} is {values.dtype}, not real numbers.")
+        values = values.reshape(self.shape, order="F").transpose([self.order.index(axis) for axis in "yxb"])
+        with path.open("wb") as stream:
+            header = {"descr": values.dtype.str, "fortran_order": False, "shape": values.shape}
+            np.lib.format.write_array_header_1_0(stream, header)
+            for row in values:
+                stream.write(row.tobytes())
+
+
+def open_matlab(file: File, request: Request) -> Scene:
+    with reading(file.path, *DAMAGE), file.open() as stream:
+        shapes = {key: shape for key, shape, kind in whosmat(stream) if kind in NUMERIC}
+    key = choose_array(file.name, shapes, request)
+    wavelengths = find_wavelengths(shapes, shapes[key], lambda other: _load(file, other))
+    bands = None if wavelengths is None else len(wavelengths)
+    shape, order = axis_order(file.name, shapes[key], request, bands, "yxb")
+    check_size(file.name, *(shape[order.index(axis)] for axis in "yxb"))
+    copy = Plain(file, AsNpy(file, key, shape, order), (key, order))
+    # MATLAB stores whole numbers in the smallest type that holds them, which only loading reveals.
+    with copy.path() as path:
+        stored = np.load(path, mmap_mode="r")
+        array = RawArray(copy, stored.offset, stored.shape, "yxb", stored.dtype)
+    return with_wavelengths(raw_scene(array, "MATLAB 5", key, order), wavelengths)

@@ -1,0 +1,93 @@
+"""Windows of uncompressed arrays, copied straight from the file. This is the product's fast path."""
+
+import mmap
+from dataclasses import dataclass
+from itertools import pairwise
+from math import prod
+from typing import BinaryIO
+
+import numpy as np
+
+from hsitools.grid import Shape, Window
+from hsitools.io.formats.unpacked import Plain
+from hsitools.io.source import reading
+
+PAGES = 1 << 16
+"""Bytes that the system maps around each page touched. A multiple of every system's mapping unit."""
+MAPPED = 4 << 20
+"""About how many bytes are mapped at a time, since mapped pages count as memory in use."""
+
+
+def gather(stream: BinaryIO, starts: np.ndarray, dtype: np.dtype, count: int) -> np.ndarray:
+    """The `count` values at each of the byte offsets `starts`, shaped (*starts.shape, count)."""
+    run, flat = count * dtype.itemsize, starts.ravel()
+    runs = np.empty((flat.size, run), np.uint8)
+    breaks = np.flatnonzero(np.diff(flat) != run) + 1
+    if len(breaks) <= max(16, runs.size // PAGES):
+        for first, last in pairwise([0, *breaks.tolist(), flat.size]):
+            stream.seek(flat[first])
+            if stream.readinto(runs[first:last]) != (last - first) * run:  # type: ignore[attr-defined]
+                raise OSError("it ended early")
+    else:
+        # Thousands of short runs: a system call for each costs 2 to 6 times as much as mapping them.
+        order = np.argsort(flat)
+        touched = np.cumsum(np.minimum(np.diff(flat[order]), run + PAGES)) // MAPPED
+        for part in np.split(order, np.flatnonzero(np.diff(touched)) + 1):
+            low = int(flat[part[0]]) // PAGES * PAGES
+            last = int(flat[part[-1]]) - low
+            with mmap.mmap(stream.fileno(), last + run, offset=low, access=mmap.ACCESS_READ) as pages:
+                runs[part] = np.ndarray((last + 1, run), np.uint8, pages, 0, (1, 1))[flat[part] - low]
+    return runs.view(dtype).reshape(*starts.shape, count)
+
+
+def native(dtype: np.dtype) -> np.dtype:
+    """The type in which a Scene gives values stored as `dtype`."""
+    return np.dtype("uint8") if dtype.kind == "b" else np.dtype(dtype.newbyteorder("=").str)
+
+
+def as_cube(values: np.ndarray, order: str) -> np.ndarray:
+    """`values`, whose axes are `order` (such as "byx"), as (y, x, band): pixel-major or band-major."""
+    values = values.astype(native(values.dtype), copy=False)
+    if order != "yxb" and order[-1] == "b":
+        return np.ascontiguousarray(values.transpose(1, 0, 2))
+    if order == "yxb":
+        return values
+    return np.ascontiguousarray(values.transpose([order.index(axis) for axis in "byx"])).transpose(1, 2, 0)
+
+
+@dataclass(frozen=True)
+class RawArray:
+    """A C-ordered array at `offset` in a file. `order` names its axes: "byx" is BSQ, "ybx" BIL, "yxb" BIP."""
+
+    source: Plain
+    offset: int
+    shape: tuple[int, ...]
+    order: str
+    dtype: np.dtype
+
+    @property
+    def end(self) -> int:
+        return self.offset + prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def blocks(self) -> Shape:
+        y, x = self.order.index("y"), self.order.index("x")
+        return (1, self.shape[x]) if y < x else (self.shape[y], 1)
+
+    def __call__(self, window: Window) -> np.ndarray:
+        spans = {"y": window.ranges[0], "x": window.ranges[1], "b": (0, self.shape[self.order.index("b")])}
+        steps = {
+            axis: np.arange(*spans[axis]) * prod(self.shape[i + 1 :]) * self.dtype.itemsize
+            for i, axis in enumerate(self.order)
+        }
+        # Each run lies along the file's last axis; in BIP, along its last two.
+        inner = "xb" if self.order == "yxb" else self.order[-1]
+        outer = "".join(axis for axis in "byx" if axis not in inner)
+        starts = self.offset + steps[inner[0]][0] + sum(np.ix_(*(steps[axis] for axis in outer)))
+        with (
+            self.source.path() as path,
+            reading(self.source.file.path, ValueError),
+            path.open("rb") as stream,
+        ):
+            values = gather(stream, starts, self.dtype, prod(len(steps[axis]) for axis in inner))
+        return as_cube(values.reshape([len(steps[axis]) for axis in outer + inner]), outer + inner)
