@@ -82,15 +82,17 @@ def _parse(path: PathLike, text: str, delimiter: str, strict: bool) -> Iterable[
 
 
 def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter that gives the widest header, and that header's row number and cells."""
+    """The delimiter that gives the most rows as wide as the header, and that header's number and cells."""
     found = []
     for delimiter in ",;\t":
-        for number, cells in _parse(path, text[:100_000], delimiter, strict=False):
+        rows = list(_parse(path, text[:100_000], delimiter, strict=False))
+        for number, cells in rows:
             names = {cell.casefold() for cell in cells if cell}
             if len(names) >= 2 and names.issuperset(columns):
-                found.append((delimiter, number, cells))
+                alike = sum(len(other) == len(cells) for _, other in rows)
+                found.append((alike, len(cells), delimiter, number, cells))
                 break
     if not found:
         wanted = f"the columns {' and '.join(columns)}" if columns else "at least two columns"
         raise HsiError(f"{path} has no header row. Add one that names {wanted}.")
-    return max(found, key=lambda candidate: len(candidate[2]))
+    return max(found)[2:]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
 import rasterio
 import rasterio.shutil
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 
 from hsitools.errors import HsiError
@@ -54,19 +56,18 @@ def describe(path: PathLike) -> ElementTree.Element | None:
     try:
         with (
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path) as source,
+            rasterio.open(os.path.expanduser(path)) as source,  # noqa: PTH111 (a URL is no Path)
             rasterio.MemoryFile(ext=".vrt") as memory,
         ):
             rasterio.shutil.copy(source, memory.name, driver="VRT")
             return ElementTree.fromstring(memory.read().decode(errors="replace"))
-    except RasterioIOError:
+    except (CPLE_BaseError, RasterioIOError):
         return None
 
 
 def read_tags(dataset: ElementTree.Element) -> dict[str, str]:
-    """The hsitools tags of a raster that `describe` has read."""
-    tags = {item.get("key", ""): item.text or "" for item in dataset.iterfind("Metadata/MDI")}
-    return {key: text for key, text in tags.items() if key.startswith("HSITOOLS_")}
+    """The tags of a raster that `describe` has read."""
+    return {item.get("key", ""): item.text or "" for item in dataset.iterfind("Metadata/MDI")}
 
 
 def _foreign_legend(band: ElementTree.Element, value_table: Path) -> Legend | None:

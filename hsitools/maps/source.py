@@ -100,17 +100,14 @@ class Map:
 
 def open_map(source: MapSource) -> Map:
     scene = open_band(source)
-    if scene.bands != 1:
-        raise HsiError(f"{scene.name} has {scene.bands} bands, and a map has one. Give a map, not a scene.")
     if isinstance(source, str | PathLike):
         dataset = describe(source)
         tags = {} if dataset is None else read_tags(dataset)
-        text = tags.pop(TAG, None)
-        return Map(scene, parse_legend(text) if text else read_legend(source), bool(text), tags)
+        stored = parse_legend(tags[TAG]) if TAG in tags else read_legend(source)
+        return Map(scene, stored, TAG in tags, _provenance(tags))
 
-    tags = {str(key): str(text) for key, text in source.attrs.items() if str(key).startswith("HSITOOLS_")}
     # rioxarray leaves a file's tags among the attributes.
-    text = source.attrs.get("legend", tags.pop(TAG, None))
+    text = source.attrs.get("legend", source.attrs.get(TAG))
     if source.chunks:
         from hsitools.io.coordinates import axes_of
 
@@ -122,4 +119,13 @@ def open_map(source: MapSource) -> Map:
             return part.transpose(*axes, ...).values.reshape(*window.shape, 1)
 
         scene = replace(scene, read=compute, blocks=(max(source.variable.chunksizes[axes[0]]), 1))
-    return Map(scene, parse_legend(text) if text else None, bool(text), tags)
+    return Map(scene, parse_legend(text) if text else None, bool(text), _provenance(source.attrs))
+
+
+def _provenance(tags: dict) -> dict[str, str]:
+    """The tags that a map hands on. With the key, `run` would replace the new map as its own."""
+    return {
+        key: str(text)
+        for key, text in tags.items()
+        if str(key).startswith("HSITOOLS_") and key not in (TAG, "HSITOOLS_KEY")
+    }

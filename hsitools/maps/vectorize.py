@@ -48,7 +48,9 @@ def vectorize(labels: MapSource, output: PathLike, overwrite: bool = False) -> i
             for patches in trace(source.tiles(), source.grid.height, areas):
                 _append(temporary, patches, source, measured=areas is not None)
                 count += len(patches.values)
-            if pyogrio.read_info(temporary, LAYER)["features"] != count:
+            # GDAL builds the spatial index as it closes the file, and does not report a failure.
+            written = pyogrio.read_info(temporary, LAYER)
+            if written["features"] != count or not written["capabilities"]["fast_spatial_filter"]:
                 raise OSError(errno.EIO, "it came out incomplete")
         except (DataLayerError, DataSourceError) as error:
             raise OSError(errno.EIO, f"it came out incomplete ({str(error)[-100:]})") from error

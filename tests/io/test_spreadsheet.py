@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hsitools.errors import HsiError
+from hsitools.io.spreadsheet import protect, read_rows, unprotect
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'value,name\n1,"Forêt, wet"\n',
+        "\ufeffvalue;name\r\n;\r\n1;Forêt, wet\r\n;\r\n",
+        "value\tname\r1\tForêt, wet",
+        "sep=;\nvalue;name\n1;Forêt, wet\n",
+        'Legend of May,\n\nvalue , name \n 1 , "Forêt, wet"\n',
+        '"value","name"\n"1","Forêt, wet",,\n',
+    ],
+)
+@pytest.mark.parametrize("columns", [(), ("value", "name")])
+def test_tables_as_spreadsheets_save_them(text, columns):
+    Path("t.csv").write_bytes(text.encode())
+    header, rows = read_rows("t.csv", columns)
+    assert header == ["value", "name"]
+    assert [cells for _, cells in rows] == [["1", "Forêt, wet"]]
+
+
+def test_rows_have_the_numbers_that_a_spreadsheet_shows():
+    Path("t.csv").write_text('a,b\n1,"two\nlines"\n\n2\n')
+    assert read_rows("t.csv")[1] == [(2, ["1", "two\nlines"]), (4, ["2", ""])]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no header"),
+        ("a,b\n1,Forêt".encode("cp1252"), "CSV UTF-8"),
+        (b"a,b\n1,wet, north\n", "row 2: there are more cells"),
+        (b'a,b\n1,"wet\n2,dry\n', "row 2.*quotes"),
+    ],
+)
+def test_bad_tables_name_the_cause(content, message):
+    Path("t.csv").write_bytes(content)
+    with pytest.raises(HsiError, match=message):
+        read_rows("t.csv")
+
+
+@settings(derandomize=True, database=None)
+@given(st.text("'=+-@ \t01.a"))
+def test_protected_text_is_no_formula_and_comes_back(text):
+    assert not protect(text).lstrip().startswith(tuple("=+-@"))
+    assert unprotect(protect(text)) == text

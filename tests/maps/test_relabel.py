@@ -1,0 +1,134 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from click.testing import CliRunner
+
+from hsitools import HsiError, Legend, relabel, write_legend
+from hsitools.cli import main
+from hsitools.maps.legend import Entry
+from hsitools.maps.read import read_legend
+from hsitools.maps.table import read_edits
+
+CLUSTERS = Legend.build([1, 2, 3], clusters=True)
+
+
+def edits(text, legend=CLUSTERS):
+    Path("legend.csv").write_text(text, encoding="utf-8")
+    return read_edits("legend.csv", legend)
+
+
+def pixels(path):
+    with rasterio.open(path) as result:
+        return result.read(1).tolist()
+
+
+def test_the_commands_take_clusters_to_a_named_clean_map(save_map):
+    def hsitools(command):
+        result = CliRunner().invoke(main, command, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    save_map([[1, 1, 2, 2], [1, 3, 2, 0], [1, 1, 4, 4]])
+    assert "Cluster 4" in hsitools("legend map.tif -o legend.csv")
+    table = Path("legend.csv").read_text(encoding="utf-8-sig")
+    assert table.splitlines()[:2] == ["value,name,color,pixels,area_ha", "1,Cluster 1,#2f7ed8,5,0.2"]
+    Path("legend.csv").write_text(table.replace("Cluster 2", "[red]Crop").replace("Cluster 4", "[red]Crop"))
+    assert "[red]Crop" in hsitools("relabel map.tif legend.csv -o named.tif --sieve 4")
+    assert pixels("named.tif") == [[1, 1, 2, 2], [1, 1, 2, 0], [1, 1, 2, 2]]
+    classes = json.loads(hsitools("legend named.tif --json"))["classes"]
+    assert [(row["name"], row["pixels"]) for row in classes] == [
+        ("Cluster 1", 6),
+        ("[red]Crop", 5),
+        ("Cluster 3", 0),
+    ]
+    assert not read_legend("named.tif").clusters
+    assert "2 polygons" in hsitools("vectorize named.tif -o named.gpkg")
+
+
+def test_an_unedited_table_changes_nothing_and_holds_no_formula(save_map, awkward_names):
+    names = [*awkward_names, " padded ", "two\nlines", "AB", "Ab"]
+    legend = Legend.build(range(250, 250 + len(names)), names)
+    write_legend(save_map([legend.values], legend=legend), "legend.csv")
+    with Path("legend.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
+    relabel("map.tif", "legend.csv", output="same.tif")
+    assert read_legend("same.tif") == legend
+    assert pixels("same.tif") == pixels("map.tif")
+
+
+def test_merged_rows_take_the_lowest_value_and_the_edited_colour():
+    legend, lookup = edits("NAME;Value;Colour\nwater;3,0;Navy\n;;\nWater;1;#2F7ED8\nLand;2;00ff00\n")
+    assert legend == Legend((Entry(1, "Water", "#000080"), Entry(2, "Land", "#00ff00")))
+    assert lookup.tolist() == [0, 1, 2, 1]
+
+
+def test_a_new_map_keeps_its_provenance_but_not_the_key_of_its_run(save_map):
+    save_map([[1, 1, 2]], tags={"HSITOOLS_METHOD": "kmeans", "HSITOOLS_KEY": "abc"})
+    relabel("map.tif", output="clean.tif", sieve=2)
+    with rasterio.open("clean.tif") as result:
+        tags = result.tags()
+    assert (tags["HSITOOLS_METHOD"], "HSITOOLS_KEY" in tags) == ("kmeans", False)
+    assert json.loads(tags["HSITOOLS_RELABEL"]) == [{"merged": {}, "sieve": 2}]
+
+
+def test_new_colours_alone_leave_a_cluster_map():
+    assert edits("value,name,color\n1,Cluster 1,red\n2,Cluster 2,\n3,Cluster 3,\n")[0].clusters
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,a\n2,b\n", r"no row for the value 3 \(Cluster 3\)"),
+        ("1,a\n2,b\n\n2,c\n3,d\n", "row 5: the value 2 is also in row 3"),
+        ("1,a\n,b\n3,c\n", "row 3: the value is missing"),
+        ("1,a\n2.5,b\n3,c\n", "row 3: the value '2.5'"),
+        ("1,a\n2,b\n3,c\n4,d\n", "row 5: the map has no class 4"),
+        ("1,a\n2,\n3,c\n", "row 3: class 2 has no name"),
+        ("1,a,#12345\n2,b\n3,c\n", "row 2: '#12345' is not a colour"),
+    ],
+)
+def test_a_bad_row_is_named(rows, message):
+    with pytest.raises(HsiError, match=message):
+        edits("value,name,color\n" + rows)
+
+
+def test_another_programs_map_keeps_its_colours_and_nodata():
+    with rasterio.open("other.tif", "w", "GTiff", 4, 1, 1, dtype="uint8", nodata=255) as raster:
+        raster.write(np.array([[[3, 7, 255, 7]]], np.uint8))
+        raster.write_colormap(1, {value: (value, 0, 9) for value in range(256)})
+    assert [list(row.values()) for row in write_legend("other.tif")] == [
+        [3, "3", "#030009", 1, None],
+        [7, "7", "#070009", 2, None],
+    ]
+    Path("legend.csv").write_text("value,name\n3,Oak\n5,Ash\n7,Pine\n")
+    relabel("other.tif", "legend.csv", output="named.tif")
+    assert pixels("named.tif") == [[3, 7, 0, 7]]
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("relabel map.tif --sieve 2 -o map.tif --overwrite", 1, "is an input"),
+        ("relabel map.tif --sieve 0 -o new.tif", 2, "--sieve"),
+        ("relabel map.tif -o new.tif", 2, "nothing to change"),
+        ("relabel map.tif absent.csv -o new.tif", 1, "absent.csv"),
+        ("relabel map.tif --sieve 2 -o new.png", 1, ".tif"),
+        ("legend map.tif -o edited.csv", 1, "--overwrite"),
+        ("legend map.tif -o legend.xlsx", 1, ".csv"),
+        ("legend absent.tif -o legend.csv", 1, "absent.tif"),
+        ("legend scene.tif -o legend.csv", 1, "3 bands"),
+        ("vectorize map.tif -o out.shp", 1, ".gpkg"),
+    ],
+)
+def test_bad_commands_change_nothing(save_map, command, status, message):
+    save_map([[1, 2]])
+    Path("edited.csv").write_text("an hour's work")
+    rasterio.open("scene.tif", "w", "GTiff", 2, 2, 3, dtype="uint8").close()
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = CliRunner().invoke(main, command, catch_exceptions=False)
+    assert (result.exit_code, message in result.stderr) == (status, True), result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
