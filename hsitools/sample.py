@@ -17,6 +17,7 @@ from hsitools.errors import HsiError
 from hsitools.fitting.folds import BUFFER
 from hsitools.grid import Grid
 from hsitools.io.atomic import check_output, replacing
+from hsitools.io.labels_place import through
 from hsitools.maps.legend import Legend
 from hsitools.maps.write import write_labels
 
@@ -70,7 +71,7 @@ def write_sample(folder: str | PathLike = ".", *, overwrite: bool = False) -> di
 def is_sample(path: Path) -> bool:
     try:
         if path.suffix == ".gpkg":
-            return MARK in (pyogrio.read_info(path, layer=0)["dataset_metadata"] or {})
+            return MARK in (pyogrio.read_info(path, layer=0)["layer_metadata"] or {})
         with rasterio.open(path) as dataset:
             return MARK in dataset.tags()
     except (OSError, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
@@ -109,9 +110,11 @@ def write_training(path: Path, codes: np.ndarray) -> None:
     names, polygons = [], []
     for code, name in enumerate(CLASSES, 1):
         corners, side = spread_squares(codes == code)
+        edges = np.array([0, side])
         for top, left in corners:
             names.append(name)
-            polygons.append(shapely.box(*TRANSFORM * (left, top + side), *TRANSFORM * (left + side, top)))
+            (west, east), (north, south) = through(TRANSFORM, left + edges, top + edges)
+            polygons.append(shapely.box(west, south, east, north))
     with replacing(path, [Path(f"{path}-wal"), Path(f"{path}-shm")]) as temporary:
         pyogrio.raw.write(
             str(temporary),
@@ -122,7 +125,7 @@ def write_training(path: Path, codes: np.ndarray) -> None:
             driver="GPKG",
             geometry_type="Polygon",
             crs=str(GRID.crs),
-            dataset_metadata=TAGS,
+            layer_metadata=TAGS,
             # Older GDAL and QGIS warn about the newest version.
             dataset_options={"VERSION": "1.2"},
         )

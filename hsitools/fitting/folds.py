@@ -43,8 +43,8 @@ def split_labels(training: Training, folds: int = 3, seed: int = 0) -> Split:
     _, first, groups = np.unique(training.groups, return_index=True, return_inverse=True)
     # A group that spans scenes goes by its part in one of them.
     home = training.scene == training.scene[first][groups]
-    centres = np.column_stack([np.bincount(groups, along * home) for along in points.T])
-    centres /= np.bincount(groups, home)[:, None]
+    sums = np.column_stack([np.bincount(groups, along * home) for along in points.T])
+    centres = sums / np.bincount(groups, home)[:, None]
 
     span = int(max(training.rows.max(), training.columns.max()))
     best, most_kept = Split([]), 0.0

@@ -18,6 +18,7 @@ from hsitools.maps.legend import Legend
 # Fields that GIS programs add by themselves.
 BOOKKEEPING = re.compile(r"(ogc_)?[fgou]?id|objectid|(shape_+)?(area|leng|length|perimeter)", re.IGNORECASE)
 CLASS_LIKE = re.compile("class|label", re.IGNORECASE)
+MISSING = ("na", "n/a", "#n/a", "nan", "null")  # Among numbers, these are empty cells.
 
 
 class Classes(NamedTuple):
@@ -30,7 +31,7 @@ class Classes(NamedTuple):
 
 def name_key(name: str) -> str:
     """What is left of a class name without the differences that a typist does not mean."""
-    visible = (letter for letter in name if unicodedata.category(letter) != "Cf")
+    visible = (letter for letter in name if letter.isprintable() or letter.isspace())
     return unicodedata.normalize("NFC", " ".join("".join(visible).split()).casefold())
 
 
@@ -52,14 +53,12 @@ def choose_field(fields: Mapping[str, Sequence[str]], wanted: str | None, name: 
         return matches[0]
 
     values = {field: distinct(cells) for field, cells in fields.items()}
-    candidates = [field for field in fields if values[field] and not is_measurement(values[field])]
-    candidates = [field for field in candidates if not BOOKKEEPING.fullmatch(field)] or candidates
-    # A field with one value cannot be the class, but one that is called so must not be passed over.
-    candidates = [f for f in candidates if len(values[f]) > 1 or CLASS_LIKE.search(f)] or candidates
-    # QGIS starts every shapefile with a field "id", into which many people type the class.
-    candidates += [f for f in fields if f not in candidates and is_typed_id(f, fields[f], values[f])]
+    candidates = [f for f in fields if not (is_measurement(values[f]) or is_bookkeeping(f, fields[f]))]
+    # A field with one value or none cannot be the class, but one that is called so must not be passed over.
+    varied = [field for field in candidates if len(values[field]) > 1 or CLASS_LIKE.search(field)]
+    candidates = varied or [field for field in candidates if values[field]]
     if len(candidates) != 1:
-        problem = "several fields that can" if candidates else "no field of text or integers to"
+        problem = "several fields that can" if candidates else "no field that can clearly"
         raise HsiError(f"{name} has {problem} be the class. Choose with --label-field: {listing}.")
     return candidates[0]
 
@@ -68,8 +67,10 @@ def distinct(cells: Iterable[str]) -> list[str]:
     return [cell for cell in dict.fromkeys(cells) if cell.strip()]
 
 
-def is_typed_id(field: str, cells: Sequence[str], values: Sequence[str]) -> bool:
-    return field.lower() == "id" and 1 < len(values) < sum(map(bool, cells))
+def is_bookkeeping(field: str, cells: Sequence[str]) -> bool:
+    # QGIS starts every shapefile with a field "id", into which many people type the class.
+    typed = field.lower() == "id" and 1 < len(distinct(cells)) < sum(map(bool, cells))
+    return bool(BOOKKEEPING.fullmatch(field)) and not typed
 
 
 def is_measurement(values: Sequence[str]) -> bool:
@@ -83,18 +84,20 @@ def is_measurement(values: Sequence[str]) -> bool:
 def read_classes(cells: Sequence[str], name: str, notes: list[str]) -> Classes:
     """Integers keep their values; text is numbered from 1 in alphabetical order."""
     uses = Counter(cell for cell in cells if name_key(cell))
-    coded = all(as_code(cell) is not None for cell in uses)
+    numbers = Counter({cell: count for cell, count in uses.items() if name_key(cell) not in MISSING})
+    coded = bool(numbers) and all(as_code(cell) is not None for cell in numbers)
     spellings = defaultdict(list)
-    for cell, _ in uses.most_common():
+    for cell, _ in (numbers if coded else uses).most_common():
         spellings[as_code(cell) if coded else name_key(cell)].append(cell)
 
     if coded:
         values: dict = renumber([code for code in spellings if isinstance(code, int)], name, notes)
-        names = {code: str(code) for code in spellings}
+        # Codes such as "011" keep their zeros.
+        names = {code: spelt[0] if spelt[0].isdigit() else str(code) for code, spelt in spellings.items()}
     else:
         check_count(len(spellings), name)
         values = {key: value for value, key in enumerate(sorted(spellings, key=str), 1)}
-        names = {key: spelt[0].strip() for key, spelt in spellings.items()}
+        names = {key: spelt[0].replace("\0", "").strip() for key, spelt in spellings.items()}
         merged = [" = ".join(map(repr, spelt)) for spelt in spellings.values() if len(spelt) > 1]
         if merged:
             notes.append(f"Names that differ only in case or spacing were read as one class: {some(merged)}.")

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.grid import Grid, Shape, Window
+from hsitools.grid import Grid, Window
 from hsitools.io.labels_classes import renumber
 from hsitools.io.labels_place import Points, between, bounds_of, crs_notes, no_overlap, transformer
-from hsitools.io.labels_source import LARGEST_CODE, TILE, Found
+from hsitools.io.labels_source import LARGEST_CODE, TILE, Found, suffix_of
 from hsitools.io.open import open_band
 from hsitools.io.scene import Scene
 from hsitools.maps.legend import Entry, Legend
 from hsitools.maps.read import parse_legend, read_legend
 
 FILL = (-9999, -32768, -(2**31))  # Often undeclared, and never meant as a class.
+CONTAINERS = (".mat", ".nc", ".nc4", ".h5", ".hdf5", ".zarr")  # A "field" of these is one of their arrays.
 LATTICE = 8  # Pixels between the points that are reprojected exactly.
 LARGEST_READ = 2**23  # Pixels.
 
@@ -100,7 +101,8 @@ class Overlay:
             (i, down), (j, across) = np.divmod(y / LATTICE, 1), np.divmod(x / LATTICE, 1)
             lattice = np.meshgrid(np.arange(j[0], j[-1] + 2) * LATTICE, np.arange(i[0], i[-1] + 2) * LATTICE)
             nodes = np.array(move(*lattice))
-            if np.isfinite(nodes).all() and np.ptp(nodes[0]) < max(self.band.grid.width / 2, x.size * 64):
+            # Nothing can be interpolated beyond a projection's edge, or across the antimeridian.
+            if np.isfinite(nodes).all() and not wraps(nodes[0], self.band.grid):
                 i, j = (i - i[0]).astype(int), (j - j[0]).astype(int)
                 nodes = nodes[:, :, j] + np.diff(nodes, axis=2)[:, :, j] * across
                 nodes = nodes[:, i] + np.diff(nodes, axis=1)[:, i] * down[:, None]
@@ -122,13 +124,19 @@ class Overlay:
         values[inside] = stored_codes(self.band, window)[y - window.top, x - window.left]
         return values
 
-    def tile(self) -> Shape:
-        """Whole rows where the file is stored in rows that run along the grid's, else squares."""
-        transforms = self.band.grid.transform, self.grid.transform
-        rotated = transforms[0] != transforms[1] and any(t is not None and t.b for t in transforms)
-        if self.band.blocks[1] < self.band.grid.width or rotated:
-            return TILE
-        return max(16, TILE[0] * TILE[1] // self.grid.width), self.grid.width
+    def tiles(self) -> Iterator[Window]:
+        """The windows of the grid that the raster may touch: whole rows where it stores the same rows."""
+        if self.band.grid == self.grid and self.band.blocks[1] >= self.grid.width:
+            yield from self.grid.tiles((max(1, TILE[0] * TILE[1] // self.grid.width), self.grid.width))
+            return
+        for area in filter(self.touches, self.grid.tiles((TILE[0], 16 * TILE[1]))):
+            yield from filter(self.touches, self.grid.tiles(TILE, area))
+
+
+def wraps(columns: np.ndarray, grid: Grid) -> bool:
+    """Whether these columns of a grid lie half the world apart."""
+    degrees = abs(grid.transform.a) if grid.transform and grid.crs and grid.crs.is_geographic else 0
+    return bool(np.ptp(columns) * degrees > 180)
 
 
 class RasterLabels:
@@ -136,8 +144,13 @@ class RasterLabels:
 
     coded = True
 
-    def __init__(self, source: Any, variable: str | None = None) -> None:
-        self.band = open_raster(source, variable)
+    def __init__(self, source: Any, field: str | None = None) -> None:
+        several = isinstance(source, str | PathLike) and suffix_of(source) in CONTAINERS
+        try:
+            self.band = open_raster(source, field if several else None)
+        except HsiError as error:
+            # --variable would choose the scene's array.
+            raise type(error)(str(error).replace("--variable", "--label-field")) from error
         self.name, self.files = self.band.name, self.band.files
         self.notes: list[str] = []
         self.counts: dict[str, Any] = {}
@@ -149,7 +162,7 @@ class RasterLabels:
         overlaps = found = False
         for scene, grid in enumerate(grids):
             overlay = Overlay(self.band, grid)
-            for window in filter(overlay.touches, grid.tiles(overlay.tile())):
+            for window in overlay.tiles():
                 overlaps = True
                 values = overlay.read(window)
                 if not values.any():
@@ -170,15 +183,15 @@ class RasterLabels:
         codes = values.astype(np.int64)
         if values.dtype.kind == "f" and (codes != values).any():
             raise HsiError(
-                f"{self.name} holds values such as {values[codes != values][0]:g}, which are not class codes. "
-                "Use a raster of integers, and resample it only by nearest neighbour."
+                f"{self.name} holds values such as {values[codes != values][0]:g}, which are not class "
+                "codes. Use a raster of integers, and resample it only by nearest neighbour."
             )
         odd = (codes < 1) | (codes > LARGEST_CODE)
         if odd.any():
             stored, index = np.unique(codes[odd], return_inverse=True)
             spare = [self.spare.setdefault(value, len(self.spare)) for value in stored.tolist()]
             if len(self.spare) > LARGEST_CODE:
-                raise HsiError(f"{self.name} has more than {LARGEST_CODE:,} classes, too many for a map.")
+                raise HsiError(f"{self.name} has over {LARGEST_CODE:,} classes: too many.")
             codes[odd] = LARGEST_CODE + 1 + np.array(spare)[index]
         return codes
 

@@ -76,7 +76,7 @@ def open_labels(source: Any, field: str | None = None) -> LabelSource:
         return VectorLabels(source, field)
     from hsitools.io.labels_raster import RasterLabels
 
-    return RasterLabels(source, variable=field)
+    return RasterLabels(source, field)
 
 
 def is_vector(source: Any) -> bool:

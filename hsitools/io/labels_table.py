@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def read_table(source: str | PathLike) -> Features:
     name = redact(source)
     if not is_local(name):
         raise HsiError(f"{name} is a URL, and a table must be a local file. Download it first.")
-    header, rows = read_rows(source)
+    header, rows = read_rows(source, coordinate_titles(Path(source), name))
     degrees, map_units = (find_pair(header, patterns, name) for patterns in (DEGREES, MAP_UNITS))
     pair = degrees or map_units
     if not pair:
@@ -68,13 +69,20 @@ def read_table(source: str | PathLike) -> Features:
     }
     geometries = np.where(np.isnan(points).any(1), np.array(None), shapely.points(np.nan_to_num(points)))
     if degrees:
-        crs, remedy = (
-            CRS.from_epsg(4326),
-            "Check that longitude and latitude are not swapped, and their signs.",
-        )
+        crs, remedy = CRS.from_epsg(4326), "Check the signs, and that lon and lat are not swapped."
     else:
         crs, remedy = None, "Give x and y in the scene's CRS or, for degrees, name the columns lon and lat."
     return Features(name, geometries, fields, lines, "row", crs, (str(Path(source).resolve()),), remedy)
+
+
+def coordinate_titles(path: Path, name: str) -> list[str]:
+    """The titles of the coordinate columns. They tell the header from a caption, and `x;y` from `1,5;2,5`."""
+    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        for line in file.read(100_000).splitlines():
+            cells = [cell.strip('" ').casefold() for cell in re.findall(r' *"[^"]*"|[^,;\t]+', line)]
+            if pair := find_pair(cells, DEGREES, name) or find_pair(cells, MAP_UNITS, name):
+                return [cells[index].strip() for index in pair]
+    return []
 
 
 def find_pair(header: Sequence[str], patterns: tuple[str, str], name: str) -> tuple[int, ...]:

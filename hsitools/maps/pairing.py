@@ -10,7 +10,7 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.io.labels_classes import as_code, name_key
-from hsitools.io.labels_source import some
+from hsitools.io.labels_source import LARGEST_CODE, some
 from hsitools.maps.legend import Entry
 
 MATCHES = ("auto", "clusters", "names", "codes")
@@ -33,15 +33,14 @@ class Side:
     def codes(self) -> list[int]:
         """The codes that the user gave: one that had to be renumbered lives on as the name."""
         given = [(entry.value, as_code(entry.name)) for entry in self.entries]
-        return [value if code is None else code for value, code in given]
+        return [value if code is None or 1 <= code <= LARGEST_CODE else code for value, code in given]
 
     @property
     def worded(self) -> list[bool]:
         """For each class, whether its name says more than its number."""
         return [
-            as_code(entry.name) is None
-            and name_key(entry.name) not in (f"class {entry.value}", f"cluster {entry.value}")
-            for entry in self.entries
+            as_code(name) != code and name_key(name) not in (f"class {code}", f"cluster {code}")
+            for name, code in zip(self.names, self.codes, strict=True)
         ]
 
     @property
@@ -96,7 +95,7 @@ def by_overlap(truth: Side, mapped: Side, counts: np.ndarray) -> Pairing:
 
 def by_code(truth: Side, mapped: Side, counts: np.ndarray) -> Pairing:
     if not truth.coded:
-        raise HsiError(f"The classes of {truth.name} are text. Give --label-field a field of codes.")
+        raise HsiError(f"{truth.name} has text for classes. Give --label-field its codes.")
     return join("codes", truth, mapped, truth.codes, mapped.codes)
 
 
@@ -104,8 +103,8 @@ def by_name(truth: Side, mapped: Side, counts: np.ndarray) -> Pairing:
     true_keys, map_keys = ([name_key(name) for name in side.names] for side in (truth, mapped))
     if not set(true_keys) & set(map_keys):
         raise HsiError(
-            f"{mapped.name} ({some(mapped.names, 3)}) and {truth.name} ({some(truth.names, 3)}) share no class "
-            f"name.\nUse {'--match codes' if truth.coded else '--label-field'} to compare their codes, or "
+            f"{mapped.name} ({some(mapped.names, 3)}) and {truth.name} ({some(truth.names, 3)}) share no "
+            f"class name.\nUse {'--match codes' if truth.coded else '--label-field'} to compare codes, or "
             "--match clusters to pair them by overlap."
         )
     # A class that one side left unnamed has only its code to go by.
