@@ -36,7 +36,7 @@ class Axis:
     def ticks(self) -> list[tuple[float, str]]:
         """The place and label of each tick."""
         room = 55 if self.end > self.start else 36
-        step = round_number((self.high - self.low) / max(abs(self.end - self.start) / room, 3), up=True)
+        step = round_number((self.high - self.low) / max(abs(self.end - self.start) / room, 5), up=True)
         values = np.arange(np.ceil(self.low / step), np.floor(self.high / step) + 1) * step + 0.0
         return [
             (round(place, 1), f"{value:g}") for place, value in zip(self.place(values), values, strict=True)

@@ -96,8 +96,6 @@ class Draft:
         self.verify(path)
         for level, overview in enumerate(overviews):
             overview.verify(path, overview_level=level)
-        for sidecar in path.parent.glob("*.aux.xml"):
-            ElementTree.parse(sidecar)
 
     def verify(self, path: Path, **options: int) -> None:
         """Fail unless the raster at `path` holds the pixels that this draft was given."""

@@ -8,7 +8,10 @@ from itertools import cycle, islice
 import numpy as np
 
 # The first colours of every map. The rest are searched for.
-SEEDS = ("#2f7ed8", "#f28e2b", "#3fa34d", "#d7373f", "#8e5bc7", "#f2d13d", "#4fd0d6", "#f79ac8", "#7a4a21")
+SEEDS = (
+    *("#2f7ed8", "#f28e2b", "#3fa34d", "#d7373f", "#8e5bc7", "#f2d13d", "#4fd0d6", "#f79ac8"),
+    *("#7a4a21", "#1b3569", "#b5e27f", "#8a8f94", "#8f1d56", "#0b5d4f", "#c3bffa", "#ecc9a3"),
+)
 MOST_DISTINCT = 512
 
 

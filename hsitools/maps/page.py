@@ -44,7 +44,7 @@ def render(report: Report) -> str:
         frame=_frame(report.grid, areas),
         pictures={
             "map": _indexed(report.labels, report.legend.palette),
-            "scene": _png(Image.fromarray(_stretched(report.image))),
+            "scene": _photograph(report.image),
             "confidence": _confidence_picture(report.confidence),
         },
         spectra=_spectra(report),
@@ -125,32 +125,33 @@ def _frame(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
     return frame
 
 
-def _png(picture: Image.Image) -> str:
+def _embedded(picture: Image.Image, kind: str, **options: int) -> str:
     stream = io.BytesIO()
-    picture.save(stream, "PNG", compress_level=1)
-    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
+    picture.save(stream, kind, **options)
+    return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
 def _indexed(indexes: np.ndarray, palette: np.ndarray) -> str:
     """A picture from indexes into RGBA rows, with a palette where PNG can hold one."""
     if len(palette) > 256:
-        return _png(Image.fromarray(palette[indexes]))
-    picture = Image.fromarray(indexes.astype(np.uint8))
-    picture.putpalette(palette.tobytes(), "RGBA")
-    return _png(picture)
+        picture = Image.fromarray(palette[indexes])
+    else:
+        picture = Image.fromarray(indexes.astype(np.uint8))
+        picture.putpalette(palette.tobytes(), "RGBA")
+    return _embedded(picture, "png", compress_level=1)
 
 
-def _stretched(image: np.ndarray) -> np.ndarray:
-    """RGBA (h, w, 4), with each band stretched from its 2nd to its 98th percentile."""
-    valid = np.isfinite(image).all(axis=2)
-    picture = np.zeros((*valid.shape, 4), np.uint8)
-    if valid.any():
-        pixels = image[valid]
-        low, high = np.percentile(pixels[:: 1 + len(pixels) // 50_000], (2, 98), axis=0).astype(np.float32)
-        scaled = (pixels - low) / np.where(high > low, high - low, 1)
-        picture[valid, :3] = 255 * scaled.clip(0, 1) ** 0.8
-        picture[..., 3] = valid * np.uint8(255)
-    return picture
+def _photograph(image: np.ndarray) -> str:
+    """Each band stretched from its 2nd to its 98th percentile, with nodata as white as the page."""
+    bands = []
+    for band in np.moveaxis(image, 2, 0):
+        known = band[np.isfinite(band)]
+        low, high = (
+            np.percentile(known[:: 1 + known.size // 50_000], (2, 98)).tolist() if known.size else (0, 1)
+        )
+        shown = np.fmin(np.maximum((band - low) / (high - low or 1), 0), 1) ** 0.8
+        bands.append(Image.fromarray((255 * shown).astype(np.uint8)))
+    return _embedded(Image.merge("RGB", bands), "jpeg", quality=92, subsampling=0)
 
 
 def _confidence_picture(confidence: np.ndarray) -> str:

@@ -99,7 +99,7 @@ def read_edits(csv_path: PathLike, legend: Legend, spare_rows: bool = False) -> 
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _read_entries(path: PathLike, legend: Legend, spare_rows: bool) -> list[Entry]:

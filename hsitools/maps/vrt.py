@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent, parse
 
 import numpy as np
 
@@ -58,10 +58,10 @@ def add_overview(band: Element, file: str) -> None:
 def add_legend(band: Element, legend: Legend, counts: Sequence[int] | None) -> None:
     """Give a band its palette, category names and attribute table (with no Count, if `counts` is None)."""
     _add(band, "ColorInterp", "Palette")
-    palette, categories = _add(band, "ColorTable"), _add(band, "CategoryNames")
+    _add_palette(band, legend)
+    categories = _add(band, "CategoryNames")
     names = {entry.value: entry.name for entry in legend.entries}
-    for value, (red, green, blue, alpha) in enumerate(legend.palette):
-        _add(palette, "Entry", c1=red, c2=green, c3=blue, c4=alpha)
+    for value in range(legend.largest + 1):
         _add(categories, "Category", names.get(value, ""))
     table = _add(band, "GDALRasterAttributeTable", tableType="thematic")
     columns = [column for column in COLUMNS if counts is not None or column[0] != "Count"]
@@ -76,9 +76,26 @@ def add_legend(band: Element, legend: Legend, counts: Sequence[int] | None) -> N
             _add(row, "F", cell)
 
 
+def add_sidecar_palette(path: Path, legend: Legend) -> None:
+    """Repeat the palette in an .aux.xml, which has the same syntax as a VRT and overrides the TIFF.
+
+    The TIFF's own is padded to 256 or 65,536 colours, and QGIS before 3.30 would list them all.
+    """
+    root = parse(path).getroot()
+    for band in root.iter("PAMRasterBand"):
+        _add_palette(band, legend)
+    save(root, path)
+
+
 def save(root: Element, path: Path) -> None:
     indent(root)
     ElementTree(root).write(path, encoding="utf-8")
+
+
+def _add_palette(band: Element, legend: Legend) -> None:
+    palette = _add(band, "ColorTable")
+    for red, green, blue, alpha in legend.palette:
+        _add(palette, "Entry", c1=red, c2=green, c3=blue, c4=alpha)
 
 
 def _add(parent: Element, tag: str, text: object = "", **attributes: object) -> Element:

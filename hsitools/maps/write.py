@@ -63,6 +63,7 @@ def write_labels(
         description = vrt.dataset(grid, {**tags, TAG: json.dumps(legend.to_json())})
         vrt.add_legend(vrt.add_band(description, legend.dtype, "class"), legend, counts.tolist())
         draft.compress(temporary, description, draft.mode_overviews())
+        vrt.add_sidecar_palette(Path(f"{temporary}.aux.xml"), legend)
         write_value_table(temporary, legend, counts.tolist())
     return counts
 

@@ -72,7 +72,7 @@ def test_gdalinfo_shows_names_colours_and_table(save_map, awkward_names):
     info = json.loads(subprocess.check_output(["gdalinfo", "-json", "map.tif"]))
     band = info["bands"][0]
     assert band["categories"] == ["", *awkward_names]
-    assert band["colorTable"]["entries"][1] == [*legend.entries[0].rgb, 255]
+    assert band["colorTable"]["entries"] == legend.palette.tolist()
     rows = [row["f"] for row in (band.get("rat") or info["rat"])["row"]]
     assert rows == [[entry.value, 3, entry.name, *entry.rgb] for entry in legend.entries]
 
