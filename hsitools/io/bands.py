@@ -92,7 +92,7 @@ def calibration(scale: Any, offset: Any, bands: int) -> dict[str, Any]:
 
 
 def stored_nodata(value: float | None, dtype: np.dtype) -> float | None:
-    """`value` as `dtype` holds it, so that -3.4e38 equals the float32 in the file; None if it cannot occur."""
+    """`value` as `dtype` holds it, so that -3.4e38 equals the file's float32; None if it cannot occur."""
     if value is None:
         return None
     if dtype.kind == "f":

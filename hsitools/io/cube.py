@@ -120,7 +120,7 @@ class Sliceable:
         return da.from_array(self, chunks, name=f"{key}-{self.ndim}d", meta=meta, fancy=False)
 
     def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
-        *bands, row_key, column_key = (*key, *[slice(None)] * (self.ndim - len(key)))
+        *bands, row_key, column_key = key + (slice(None),) * (self.ndim - len(key))
         rows, columns = np.arange(self.shape[-2])[row_key], np.arange(self.shape[-1])[column_key]
         if not rows.size or not columns.size:
             return np.broadcast_to(self.dtype.type(0), self.shape)[key]
@@ -189,7 +189,7 @@ def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
     if not isinstance(array, xr.DataArray):
         raise HsiError(
             f"A scene is a path or a DataArray, not {type(array).__name__}. "
-            'Pick one variable of a Dataset, or wrap an array: xarray.DataArray(values, dims=("y", "x", "band")).'
+            'Pick one variable of a Dataset, or wrap an array: DataArray(values, dims=("y", "x", "band")).'
         )
     origin = array.encoding.get("hsitools")
     name = redact(array.encoding.get("source") or "the array")

@@ -103,7 +103,7 @@ def _check(dataset: Any, name: str) -> None:
     if not dataset.count:
         parts = ", ".join(redact(part) for part in dataset.subdatasets[:8]) or "none"
         raise HsiError(f"{name} has no bands of its own. Give one of its subdatasets instead: {parts}.")
-    check_size(name, *dataset.shape, dataset.count)
+    check_size(name, dataset.height, dataset.width, dataset.count)
     if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
         kinds = ", ".join(sorted(set(dataset.dtypes)))
         raise HsiError(f"The bands of {name} are {kinds}. Convert them all to one type of real number.")
@@ -111,7 +111,7 @@ def _check(dataset: Any, name: str) -> None:
 
 def _described(dataset: Any, name: str, reader: GdalReader, file: File | None, others: list[File]) -> Scene:
     transform = None if dataset.transform.is_identity else dataset.transform
-    grid, dtype = Grid(*dataset.shape, transform, dataset.crs), np.dtype(dataset.dtypes[0])
+    grid, dtype = Grid(dataset.height, dataset.width, transform, dataset.crs), np.dtype(dataset.dtypes[0])
     structure = dataset.tags(ns="IMAGE_STRUCTURE")
     blocks, header = dataset.block_shapes[0], _as_header(dataset)
     direct = None
@@ -163,7 +163,9 @@ def _as_header(dataset: Any) -> dict[str, str]:
 
     whole = tags(ns="ENVI") | tags()
     whole.setdefault("wavelength", whole.get("wavelengths", ""))
-    header = {key: whole[key] for key in ("wavelength units", "reflectance scale factor") if key in whole}
+    header: dict[str, str] = {
+        key: whole[key] for key in ("wavelength units", "reflectance scale factor") if key in whole
+    }
     # A list for the whole file outlives any choice of bands, so one of another length is stale.
     lists = {key: re.sub(r"[][()]", "", whole.get(key, "")) for key in BAND_TAGS}
     header |= {key: text for key, text in lists.items() if text and len(items(text) or ()) == dataset.count}

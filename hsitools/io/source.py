@@ -1,26 +1,48 @@
 """Where a scene comes from: its printable name, its bytes, and whether they have changed."""
 
+import logging
 import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import unquote
 
 from hsitools.errors import HsiError
 from hsitools.fingerprint import file_state, fingerprint
 from hsitools.io import virtual
 
 _USER = re.compile(r"(?<=://)[^/?\s]*@")
+_CURL_OPTIONS = re.compile(r"/vsicurl\?(?:(?:[^&\n]*&)*?url=([^&\s'\"]*))?[^'\"\n]*")
 _QUERY_TEXT = r"(?:[^\s'\"}]|'(?=[\w&%]))*"
 _URL_QUERY = re.compile(rf"((?:://|/vsi)[^?\n]*)\?{_QUERY_TEXT}")
 _BARE_QUERY = re.compile(rf"\?[\w.%-]+={_QUERY_TEXT}")
+_being_read = ContextVar("being_read", default="")
 
 
 def redact(text: object) -> str:
     """A path, URL or message, without the user names, passwords and query strings of its URLs."""
-    return _BARE_QUERY.sub("", _URL_QUERY.sub(r"\1", _USER.sub("", str(text))))
+    plain = _CURL_OPTIONS.sub(lambda match: f"/vsicurl/{unquote(match[1] or '')}", str(text))
+    return _BARE_QUERY.sub("", _URL_QUERY.sub(r"\1", _USER.sub("", plain)))
+
+
+def _redact_message(text: str) -> str:
+    """GDAL also quotes what follows a URL's last slash as the file's name, though it may be a signature."""
+    _, slash, tail = _being_read.get().partition("?")[2].rpartition("/")
+    return redact(text).replace(tail, "") if slash else redact(text)
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = _redact_message(record.getMessage()), None
+    return True
+
+
+# GDAL's warnings quote whole URLs, and rasterio passes them to whatever log the application keeps.
+for _logger in ("rasterio._env", "rasterio._err"):
+    logging.getLogger(_logger).addFilter(_redact_record)
 
 
 def is_local(path: str) -> bool:
@@ -31,22 +53,27 @@ def is_local(path: str) -> bool:
 @contextmanager
 def reading(path: str, *kinds: type[BaseException]) -> Iterator[None]:
     """Turn an OSError, or one of the `kinds` by which a library reports a damaged file, into HsiError."""
+    caught: tuple[type[BaseException], ...] = (OSError, *kinds)
+    token = _being_read.set(path)
     try:
         yield
     except HsiError:
         raise
-    except (OSError, *kinds) as error:
+    except caught as error:
         # rasterio keeps GDAL's own words in the cause.
         cause = error.__cause__ or error
-        reason = str(getattr(cause, "strerror", None) or cause)
-        if "/" in (query := path.partition("?")[2]):
-            # GDAL quotes what follows the last slash as the file's name.
-            reason = reason.replace(query, "").replace(query.rpartition("/")[2], "")
-        reason = redact(reason).strip().partition("\n")[0].rstrip(".")
+        reason = (
+            _redact_message(str(getattr(cause, "strerror", None) or cause))
+            .strip()
+            .partition("\n")[0]
+            .rstrip(".")
+        )
         # The chain is dropped, since it may quote a signed URL.
         raise HsiError(
             f"Cannot read {redact(path)}: {reason}. Check that it is there, whole and readable."
         ) from None
+    finally:
+        _being_read.reset(token)
 
 
 class File:

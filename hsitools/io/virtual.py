@@ -25,6 +25,7 @@ FIXED = {
     "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE",
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
+NO_LISTING = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 DEFAULTS = {
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_LOW_SPEED_TIME": "60",
@@ -85,7 +86,7 @@ def _gdal() -> ctypes.CDLL:
 class _Stream(io.RawIOBase):
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.options, self.position, self.handle = options, 0, None
-        with environment(options):
+        with environment(options | NO_LISTING):
             _gdal().VSIErrorReset()
             self.handle = _gdal().VSIFOpenExL(path.encode(), b"rb", 1)
             if not self.handle:

@@ -40,13 +40,10 @@ def open_prisma(file: File, root: Any, variable: str | None) -> Scene | None:
     cubes = [hdf5_scene(file, root[f"{FIELDS}/{name.upper()}_Cube"], "ybx") for name in DETECTORS]
 
     def joined(key: str) -> np.ndarray:
-        pairs = zip(DETECTORS, cubes, strict=True)
-        return np.hstack(
-            [
-                per_band(attributes[key.format(name)], cube.bands, key.format(name), file.name)
-                for name, cube in pairs
-            ]
-        )  # type: ignore[misc]
+        lists = {key.format(name): cube.bands for name, cube in zip(DETECTORS, cubes, strict=True)}
+        for name, length in lists.items():
+            per_band(attributes[name], length, name, file.name)
+        return np.hstack([attributes[name] for name in lists]).astype(float)
 
     def repeated(key: str) -> np.ndarray:
         return np.repeat(

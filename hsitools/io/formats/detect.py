@@ -123,5 +123,5 @@ def _open_with_gdal(path: str, suffix: str, request: Request) -> Scene:
         if "not recognized as" not in str(error):
             raise
     raise HsiError(
-        f"{redact(path)} is not a raster in any known format. If it is ENVI data, put its .hdr file beside it."
+        f"{redact(path)} is not a raster of a known format. If it is ENVI data, put its .hdr file beside it."
     )

@@ -21,6 +21,7 @@ from hsitools.io.bands import calibration, in_nanometres, per_band, wavelengths_
 from hsitools.io.source import File
 
 LARGEST_HEADER = 16 << 20
+LAYOUT = ("samples", "lines", "bands", "data type", "interleave", "byte order", "header offset")
 _ENTRY = re.compile(r"^([^=\n{}]++)=(?:\s*+\{((?:[^{}]++|\{[^{}]*+\})*+)\}|([^\n]*+))", re.MULTILINE)
 
 
@@ -42,6 +43,8 @@ def parse_header(text: str, name: str) -> dict[str, str]:
         key, value = " ".join(written.lower().replace("_", " ").split()), (braced or bare).strip()
         if bare.lstrip().startswith("{") and key != "description":
             raise HsiError(f"In {name}, the list {key!r} has no closing brace. Is the header cut short?")
+        if key in LAYOUT and value and header.get(key, value).lower() != value.lower():
+            raise HsiError(f"In {name}, {key!r} is given twice, as {header[key]} and {value}. Remove one.")
         if value:
             header[key] = value
     return header

@@ -32,6 +32,9 @@ class Handles:
         self.path, self.file = path, file
         self.opening = uuid.uuid4()
         self.settings = virtual.settings()
+        if not is_local(path) and "?" in path:
+            # GDAL would look for sidecars by changing the end of the signature.
+            self.settings |= virtual.NO_LISTING
 
     @contextmanager
     def borrow(self) -> Iterator[Any]:

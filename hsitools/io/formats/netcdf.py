@@ -65,18 +65,18 @@ def open_netcdf3(file: File, request: Request) -> Scene:
     source = Plain(file)
 
     def pixels(name: str, order: str) -> Scene:
-        shape, offset, dtype, contiguous = places[name]
-        if not contiguous:
-            raise HsiError(
-                f"{file.name} stores {name} in records, which cannot be read. Use `nccopy -u` on it."
-            )
-        return raw_scene(RawArray(source, offset, (1, *shape)[-3:], order, dtype), "NetCDF-3", name)
+        shape, strides, offset, dtype = places[name]
+        # Variables along an unlimited dimension take turns, one record each.
+        gap = strides[-3] - strides[-2] * shape[-2] if len(shape) > 2 else 0
+        if strides[-2] != shape[-1] * dtype.itemsize:
+            raise HsiError(f"{file.name} stores the rows of {name} as records. Convert it with `nccopy -u`.")
+        return raw_scene(RawArray(source, offset, (1, *shape)[-3:], order, dtype, gap), "NetCDF-3", name)
 
     with source.path() as path, reading(file.path, ValueError, TypeError, IndexError):
         with netcdf_file(path, mmap=True) as mapped:
             start = mapped._mm_buf.ctypes.data
             places = {
-                name: (one.shape, one.data.ctypes.data - start, one.data.dtype, one.data.flags.c_contiguous)
+                name: (one.shape, one.data.strides, one.data.ctypes.data - start, one.data.dtype)
                 for name, one in mapped.variables.items()
                 if one.data.dtype.kind in "iuf"
             }

@@ -64,6 +64,8 @@ class RawArray:
     shape: tuple[int, ...]
     order: str
     dtype: np.dtype
+    gap: int = 0
+    """Bytes of other data after each step along the first axis."""
 
     @property
     def end(self) -> int:
@@ -77,7 +79,8 @@ class RawArray:
     def __call__(self, window: Window) -> np.ndarray:
         spans = {"y": window.ranges[0], "x": window.ranges[1], "b": (0, self.shape[self.order.index("b")])}
         steps = {
-            axis: np.arange(*spans[axis]) * prod(self.shape[i + 1 :]) * self.dtype.itemsize
+            axis: np.arange(*spans[axis])
+            * (prod(self.shape[i + 1 :]) * self.dtype.itemsize + self.gap * (i == 0))
             for i, axis in enumerate(self.order)
         }
         # Each run lies along the file's last axis; in BIP, along its last two.

@@ -50,7 +50,7 @@ class Plain:
             return
         key = (self.file.state or self.file.opening, self.part)
         with _lock:
-            copy = _copies[key] = _copies.pop(key, None) or _Copy()
+            copy = _copies[key] = _copies.pop(key) if key in _copies else _Copy()
             while len(_copies) > 2 and sum(kept.size or 0 for kept in _copies.values()) > KEPT_BYTES:
                 _copies.popitem(last=False)
         path = Path(copy.folder.name, "data")

@@ -1,0 +1,238 @@
+import gzip
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hsitools import HsiError
+from hsitools.io.formats.envi_header import georeferencing, items, parse_header
+from hsitools.io.open import open_band, open_scene
+
+NANOMETRES = np.linspace(400, 950, 12)
+
+
+def listed(key, numbers):
+    return f"{key} = {{{', '.join(map(str, numbers))}}}\n"
+
+
+def edit(old, new):
+    header = Path("x.hdr")
+    assert old in header.read_text()
+    header.write_text(header.read_text().replace(old, new))
+
+
+@pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])
+@pytest.mark.parametrize("options", [{}, {"endian": ">", "offset": 13}, {"zipped": True}])
+def test_layouts(values, write_envi, assert_reads, interleave, options):
+    assert_reads(open_scene(write_envi("x.img", values, interleave, **options)), values)
+
+
+@pytest.mark.parametrize(
+    ("data", "header"),
+    [
+        ("x", "x.hdr"),
+        ("a b.raw", "a b.hdr"),
+        ("x.bip", "x.bip.hdr"),
+        ("X.IMG", "X.HDR"),
+        ("v1.2", "v1.2.hdr"),
+    ],
+)
+def test_either_file_names_the_scene(values, write_envi, assert_reads, data, header):
+    write_envi(data, values, header=header)
+    for path in (data, header):
+        assert_reads(open_scene(path), values)
+        assert {Path(file).name for file in open_scene(path).files} == {data, header}
+
+
+def test_a_header_that_fits_two_files_is_refused(values, write_envi):
+    write_envi("x.img", values)
+    write_envi("x.dat", values)
+    with pytest.raises(HsiError, match="Name the data file"):
+        open_scene("x.hdr")
+
+
+def test_a_tiff_beside_an_envi_scene_keeps_its_own_pixels(values, write_envi, write_tiff, assert_reads):
+    write_envi("x.img", values, extra=listed("wavelength", NANOMETRES))
+    scene = open_scene(write_tiff("x.tif", values[::-1]))
+    assert_reads(scene, values[::-1])
+    assert scene.wavelengths is None
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_short_data_is_refused_with_both_sizes(values, write_envi, zipped):
+    write_envi("x.img", values, zipped=zipped)
+    short = values.tobytes()[:36_000]
+    Path("x.img").write_bytes(gzip.compress(short) if zipped else short)
+    with pytest.raises(HsiError, match=r"36,000 bytes.*39,960"):
+        scene = open_scene("x.img")
+        scene.read(scene.grid.whole)
+
+
+def test_a_cut_gzip_stream_is_refused(values, write_envi):
+    os.truncate(write_envi("x.img", values, zipped=True), 20_000)
+    scene = open_scene("x.img")
+    with pytest.raises(HsiError, match="Cannot read"):
+        scene.read(scene.grid.whole)
+
+
+def test_gzip_is_unpacked_once(values, write_envi, assert_reads, monkeypatch):
+    write_envi("x.img", values, zipped=True)
+    streams, real = [], gzip.GzipFile
+    monkeypatch.setattr(gzip, "GzipFile", lambda **options: streams.append(1) or real(**options))
+    assert_reads(open_scene("x.img"), values)
+    assert len(streams) == 1
+    assert sorted(path.name for path in Path().iterdir()) == ["x.hdr", "x.img"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("lines = 37", "lines = 2000000000", "limits are"),
+        ("bands = 12", "bands = 900000", "limits are"),
+        ("lines = 37", "lines = 900000", "truncated"),
+        ("lines = 37", "lines = 0", "empty"),
+        ("lines = 37", "lines = nan", "whole number"),
+        ("lines = 37", "lines = many", "no number"),
+        ("lines = 37", "", "no 'lines'"),
+        ("lines = 37", "lines = 37\nlines = 36", "twice"),
+        ("samples = 45", "samples = 44", "describes"),
+        ("data type = 2", "data type = 1", "describes"),
+        ("data type = 2", "data type = 7", "data type"),
+        ("interleave = bil", "", "interleave"),
+        ("byte order = 0", "byte order = 2", "byte order"),
+        ("header offset = 0", "wavelength = {400, 500}", "12 bands.*2 values"),
+        ("header offset = 0", "wavelength = {400, 500,", "closing brace"),
+        ("header offset = 0", "map info = {UTM, 1, 1}", "map info"),
+        ("header offset = 0", "file type = ENVI Spectral Library", "spectral library"),
+    ],
+)
+def test_a_wrong_header_is_refused(values, write_envi, old, new, message):
+    write_envi("x.img", values)
+    edit(old, new)
+    with pytest.raises(HsiError, match=message):
+        open_scene("x.img")
+
+
+def test_a_classification_is_a_band_but_no_cube(values, write_envi, assert_reads):
+    write_envi("x.img", values[..., :1], extra="file type = ENVI Classification")
+    with pytest.raises(HsiError, match="Classification"):
+        open_scene("x.hdr")
+    assert_reads(open_band("x.hdr"), values[..., :1])
+
+
+def test_the_header_outranks_an_older_sidecar(values, write_envi):
+    write_envi("x.img", values, extra=listed("wavelength", NANOMETRES) + "data ignore value = -1")
+    with rasterio.open("x.img") as dataset:
+        dataset.stats()
+    assert Path("x.img.aux.xml").exists()
+    before = open_scene("x.img").identity
+    edit("400.0", "401.0")
+    edit("value = -1", "value = -2")
+    scene = open_scene("x.img")
+    assert (scene.wavelengths[0], scene.nodata) == (401, -2)
+    assert scene.identity != before
+
+
+def test_long_lines_comments_and_latin_1(values, write_envi):
+    extra = f"; a {{ brace\nhistory = {'x' * 20_000}\n" + listed("Band Names", ["Grün"] * 12)
+    extra += (
+        "Wavelength Units = µm\n" + listed("WAVELENGTH", NANOMETRES / 1000) + "data ignore value = -3.4e38"
+    )
+    scene = open_scene(write_envi("x.img", values.astype("float32"), extra=extra))
+    np.testing.assert_allclose(scene.wavelengths, NANOMETRES)
+    assert scene.nodata == float(np.float32(-3.4e38))
+
+
+@pytest.mark.parametrize(
+    ("extra", "scale", "offset"),
+    [
+        ("reflectance scale factor = 10000", 1e-4, 0),
+        (listed("data gain values", [2] * 12) + listed("data offset values", [5] * 12), 2, 5),
+        (listed("data gain values", [1e-4] * 12) + "reflectance scale factor = 10000", 1e-4, 0),
+    ],
+)
+def test_scale_and_bad_band_list(values, write_envi, extra, scale, offset):
+    scene = open_scene(write_envi("x.img", values, extra=listed("bbl", [0.0] + [1.0] * 11) + extra))
+    np.testing.assert_allclose([scene.scale, scene.offset], [[scale] * 12, [offset] * 12])
+    assert np.flatnonzero(scene.flagged).tolist() == [0]
+
+
+def test_wavelengths_in_band_names(values, write_envi):
+    names = listed(
+        "band names", [f"band {i} ({value / 1000} Micrometers)" for i, value in enumerate(NANOMETRES)]
+    )
+    np.testing.assert_allclose(open_scene(write_envi("x.img", values, extra=names)).wavelengths, NANOMETRES)
+
+
+@pytest.mark.parametrize("spelling", ["rotation=30", "rotation = 30.0", "Rotation  30"])
+def test_rotation_is_about_the_reference_pixel(spelling):
+    info = f"UTM, 3.5, 2, 500000, 4100000, 2, 5, 33, North, WGS-84, units=Meters, {spelling}"
+    transform, crs = georeferencing({"map info": info}, "x")
+    cos, sin = math.cos(math.pi / 6), 0.5
+    assert transform @ (2.5, 1) == pytest.approx((500000, 4100000), abs=1e-6)
+    assert (transform.a, transform.d, transform.b, transform.e) == pytest.approx(
+        (2 * cos, 2 * sin, 5 * sin, -5 * cos)
+    )
+    assert crs.to_epsg() == 32633
+
+
+@pytest.mark.parametrize(
+    ("info", "code"),
+    [
+        ("UTM, 1, 1, 5e5, 6.1e6, 1, 1, 55, South, WGS-84", 32755),
+        ("UTM, 1, 1, 5e5, 6.1e6, 1, 1, 55, H, WGS-84, units  meters", 32755),
+        ("UTM, 1, 1, 5e5, 4.1e6, 1, 1, 11, S, WGS-84", 32611),
+        ("Geographic Lat/Lon, 1, 1, 13, 52, 0.001, 0.001, WGS-84, units=Degrees", 4326),
+        ("Arbitrary, 1, 1, 5, 5, 2, 2, 0, North", None),
+    ],
+)
+def test_crs(info, code):
+    crs = georeferencing({"map info": info}, "x")[1]
+    assert (crs and crs.to_epsg()) == code
+
+
+@pytest.mark.parametrize(
+    "transform", [Affine(2, 0, 10, 0, 3, 20), Affine(2, 0, 10, 0, -2, 20) @ Affine.rotation(20)]
+)
+def test_grids_that_gdal_wrote(values, write_tiff, transform):
+    grid = open_scene(write_tiff("x.img", values, driver="ENVI", transform=transform, crs="EPSG:3035")).grid
+    assert grid.transform.almost_equals(transform)
+    assert grid.crs.to_epsg() == 3035
+
+
+words = st.text("abcdefghij", min_size=1, max_size=6)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    entries=st.dictionaries(
+        st.lists(words, min_size=1, max_size=3).map(" ".join), st.lists(words, min_size=1)
+    ),
+    newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n", "\n ; note = {\n"]),
+    space=st.sampled_from(["", " ", "\t  "]),
+    wrap=st.booleans(),
+    case=st.sampled_from([str.lower, str.upper, str.title]),
+)
+def test_spelling_does_not_change_a_header(entries, newline, space, wrap, case):
+    gap = newline if wrap else space
+    lines = [
+        f"{space}{case(key)}{space}={space}{{{gap}{(',' + gap).join(value)}{gap}}}"
+        for key, value in entries.items()
+    ]
+    header = parse_header(newline.join(["ENVI", *lines]), "x")
+    assert {key: items(value) for key, value in header.items()} == entries
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text("ab={},;\n 1"))
+def test_any_text_parses_or_is_refused(text):
+    try:
+        assert all(key == key.strip().lower() and value for key, value in parse_header(text, "x").items())
+    except HsiError as error:
+        assert "In x" in str(error)

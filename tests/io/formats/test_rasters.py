@@ -1,0 +1,282 @@
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+import rasterio
+import rasterio.shutil
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from rasterio.enums import ColorInterp
+from rasterio.vrt import WarpedVRT
+
+from hsitools import HsiError
+from hsitools.io.formats import chunked
+from hsitools.io.open import open_scene
+
+TILES = {"tiled": True, "blockxsize": 16, "blockysize": 32}
+NANOMETRES = np.linspace(400, 950, 12)
+
+
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize(
+    "profile",
+    [
+        {},
+        {"blockysize": 37},
+        TILES,
+        TILES | {"bigtiff": "yes", "endianness": "big"},
+        TILES | {"compress": "lzw"},
+    ],
+)
+def test_tiff_layouts(values, write_tiff, assert_reads, interleave, profile):
+    scene = open_scene(write_tiff("x.tif", values, interleave=interleave, **profile))
+    assert scene.compressed == ("compress" in profile)
+    assert_reads(scene, values)
+
+
+def test_packed_and_sparse_tiffs(values, write_tiff, assert_reads):
+    assert_reads(open_scene(write_tiff("packed.tif", values.astype("uint16"), nbits=14)), values)
+    values[:32, :16] = -1
+    assert_reads(open_scene(write_tiff("sparse.tif", values, sparse_ok=True, nodata=-1, **TILES)), values)
+
+
+def test_bands_too_large_for_a_tile_are_unpacked(values, write_tiff, assert_reads, monkeypatch):
+    monkeypatch.setattr(chunked, "LARGEST_BLOCK", 1000)
+    scene = open_scene(write_tiff("x.tif", values, interleave="band", blockysize=37, compress="deflate"))
+    assert (scene.blocks, scene.compressed) == ((1, 45), False)
+    assert_reads(scene, values)
+
+
+@settings(derandomize=True, max_examples=20, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    shape=st.tuples(st.integers(3, 50), st.integers(3, 50)),
+    layout=st.sampled_from(["pixel", "band", "bil", "bsq"]),
+)
+def test_any_tiling_read_in_threads_makes_the_scene(values, write_tiff, write_envi, shape, layout):
+    path = (
+        write_envi("x.img", values, layout)
+        if layout in ("bil", "bsq")
+        else write_tiff("x.tif", values, interleave=layout, **TILES)
+    )
+    scene, whole = open_scene(path), np.zeros_like(values)
+    tiles = list(scene.grid.tiles(shape))
+    with ThreadPoolExecutor(3) as pool:
+        for tile, part in zip(tiles, pool.map(scene.read, tiles), strict=True):
+            whole[tile.slices] += part
+    np.testing.assert_array_equal(whole, values)
+
+
+@pytest.mark.parametrize("profile", [{}, TILES, {"compress": "deflate"}])
+def test_a_truncated_tiff_is_refused_at_once(values, write_tiff, profile):
+    write_tiff("x.tif", values, **profile)
+    os.truncate("x.tif", Path("x.tif").stat().st_size * 9 // 10)
+    with pytest.raises(HsiError, match="truncated"):
+        open_scene("x.tif")
+
+
+def test_a_corrupt_block_is_an_error(values, write_tiff):
+    data = bytearray(Path(write_tiff("x.tif", values, compress="deflate")).read_bytes())
+    data[10_000:20_000] = bytes(10_000)
+    Path("x.tif").write_bytes(data)
+    scene = open_scene("x.tif")
+    with pytest.raises(HsiError, match=r"Cannot read x\.tif"):
+        scene.read(scene.grid.whole)
+
+
+@pytest.mark.parametrize("profile", [{}, {"compress": "deflate"}, {"driver": "HFA"}])
+def test_a_rewritten_file_is_never_read_stale(values, write_tiff, assert_reads, profile):
+    old = open_scene(write_tiff("x.img", values, **profile))
+    assert_reads(old, values)
+    write_tiff("x.img", values + 1, **profile)
+    os.utime("x.img", (1, 1))
+    with pytest.raises(HsiError, match="has changed"):
+        old.read(old.grid.whole)
+    assert_reads(open_scene("x.img"), values + 1)
+    assert open_scene("x.img").identity != old.identity
+
+
+def test_open_files_stay_few(values, write_tiff):
+    before = len(psutil.Process().open_files())
+    scenes = [open_scene(write_tiff(f"{i}.img", values[:4, :4], driver="HFA")) for i in range(20)]
+    assert all(scene.read(scene.grid.whole).shape == (4, 4, 12) for scene in scenes)
+    assert len(psutil.Process().open_files()) <= before + 4
+
+
+def describe_by_tags(dataset):
+    for band, value in enumerate(NANOMETRES, 1):
+        dataset.update_tags(band, Wavelength=value / 1000, wavelength_units="Micrometers")
+
+
+def describe_by_imagery(dataset):
+    for band, value in enumerate(NANOMETRES, 1):
+        dataset.update_tags(band, ns="IMAGERY", CENTRAL_WAVELENGTH_UM=value / 1000)
+
+
+def describe_by_names(dataset):
+    dataset.descriptions = [f"{value} nm" for value in NANOMETRES]
+
+
+def describe_by_list(dataset):
+    dataset.update_tags(wavelength="{" + ", ".join(map(str, NANOMETRES)) + "}")
+
+
+def describe_by_header(dataset):
+    Path("x.hdr").write_text(f"ENVI\nfile type = TIFF\nwavelength = {{{','.join(map(str, NANOMETRES))}}}")
+
+
+@pytest.mark.parametrize(
+    "describe",
+    [describe_by_tags, describe_by_imagery, describe_by_names, describe_by_list, describe_by_header],
+)
+def test_wavelengths(values, write_tiff, describe):
+    with rasterio.open(write_tiff("x.tif", values), "r+") as dataset:
+        describe(dataset)
+    np.testing.assert_allclose(open_scene("x.tif").wavelengths, NANOMETRES)
+
+
+def test_an_alpha_band_is_a_mask_and_no_band(values, write_tiff):
+    opaque = values[..., 0] > 4000
+    with rasterio.open(write_tiff("x.tif", np.dstack([values, opaque * np.int16(255)])), "r+") as dataset:
+        dataset.colorinterp = [*dataset.colorinterp[:-1], ColorInterp.alpha]
+        describe_by_tags(dataset)
+    scene = open_scene("x.tif")
+    np.testing.assert_array_equal(scene.read(scene.grid.whole), values)
+    np.testing.assert_array_equal(scene.read_mask(scene.grid.whole), opaque)
+    np.testing.assert_allclose(scene.wavelengths, NANOMETRES)
+
+
+def test_the_files_mask_and_the_users_are_combined(values, write_tiff):
+    own, chosen = values[..., 0] > 4000, values[..., 1] > 4000
+    with rasterio.open(write_tiff("x.tif", values), "r+") as dataset:
+        dataset.write_mask(own)
+    write_tiff("mask.tif", chosen[..., None].astype("uint8"))
+    scene = open_scene("x.tif", mask="mask.tif")
+    np.testing.assert_array_equal(scene.read_mask(scene.grid.whole), own & chosen)
+    assert Path(scene.files[-1]).name == "mask.tif"
+    write_tiff("mask.tif", (~chosen)[..., None].astype("uint8"), compress="lzw")
+    assert open_scene("x.tif", mask="mask.tif").identity != scene.identity
+
+
+def test_each_option_changes_the_identity(values, write_tiff):
+    write_tiff("x.tif", values)
+    choices = [{}, {"bands": "1-5"}, {"bands": "1-6"}, {"nodata": 0}, {"nodata": 1}]
+    assert len({open_scene("x.tif", **options).identity for options in choices * 2}) == len(choices)
+
+
+def write_vrt(members, bands=range(1, 13), nodata=None, size="xSize='45' ySize='37'", inside=""):
+    """A VRT of 60 × 50 pixels, with each member at its (left, top)."""
+    text = "<VRTDataset rasterXSize='60' rasterYSize='50'>"
+    for band in bands:
+        text += "<VRTRasterBand dataType='Int16'>" + f"<NoDataValue>{nodata}</NoDataValue>" * (
+            nodata is not None
+        )
+        for path, (left, top) in members.items():
+            text += (
+                f"<ComplexSource><SourceFilename relativeToVRT='1'>{path}</SourceFilename>"
+                f"<SourceBand>{band}</SourceBand><SrcRect xOff='0' yOff='0' xSize='45' ySize='37'/>"
+                f"<DstRect xOff='{left}' yOff='{top}' {size}/>{inside}</ComplexSource>"
+            )
+        text += "</VRTRasterBand>"
+    Path("x.vrt").write_text(text + "</VRTDataset>")
+    return "x.vrt"
+
+
+@pytest.mark.parametrize(
+    ("options", "direct"),
+    [
+        ({}, True),
+        ({"nodata": -1, "inside": "<NODATA>-1</NODATA>"}, True),
+        ({"nodata": -5, "inside": "<NODATA>-1</NODATA>", "bands": [3, 1, 2]}, True),
+        ({"inside": "<ScaleRatio>2</ScaleRatio>"}, False),
+        ({"size": "xSize='90' ySize='74'"}, False),
+    ],
+)
+def test_a_vrt_reads_as_in_gdal(values, write_tiff, write_envi, options, direct):
+    values[5:20, 3:30, ::2] = -1
+    write_tiff("a.tif", values, **TILES)
+    write_envi("b.img", values[::-1])
+    scene = open_scene(write_vrt({"a.tif": (-3, 2), "b.img": (20, 10)}, **options))
+    assert scene.compressed != direct
+    with rasterio.open("x.vrt") as dataset:
+        expected = dataset.read().transpose(1, 2, 0)
+    for window in [scene.grid.whole, *scene.grid.tiles((9, 11))]:
+        np.testing.assert_array_equal(scene.read(window), expected[window.slices])
+
+
+def test_a_vrt_answers_for_its_members(values, write_envi):
+    wavelengths = f"wavelength = {{{','.join(map(str, NANOMETRES))}}}"
+    write_envi("a.img", values, extra=wavelengths)
+    scene = open_scene(write_vrt({"a.img": (0, 0)}))
+    np.testing.assert_allclose(scene.wavelengths, NANOMETRES)
+    assert {Path(file).name for file in scene.files} == {"x.vrt", "a.img", "a.hdr"}
+    write_envi("a.img", values, extra=wavelengths + "\n")
+    assert open_scene("x.vrt").identity != scene.identity
+    os.truncate("a.img", 36_000)
+    with pytest.raises(HsiError, match="truncated"):
+        open_scene("x.vrt")
+    Path("a.img").unlink()
+    with pytest.raises(HsiError, match=r"a\.img"):
+        open_scene("x.vrt")
+    with pytest.raises(HsiError, match="itself"):
+        open_scene(write_vrt({"x.vrt": (0, 0)}))
+
+
+def test_a_warped_vrt(values, write_tiff):
+    with rasterio.open(write_tiff("a.tif", values)) as source, WarpedVRT(source, crs="EPSG:4326") as warped:
+        rasterio.shutil.copy(warped, "x.vrt", driver="VRT")
+        expected = warped.read().transpose(1, 2, 0)
+    scene = open_scene("x.vrt")
+    np.testing.assert_array_equal(scene.read(scene.grid.whole), expected)
+    assert Path(scene.files[-1]).name == "a.tif"
+
+
+def test_bands_with_nodata_values_of_their_own(values, write_tiff):
+    values[0, 0, :2] = -1, -2
+    write_tiff("a.tif", values)
+    text = Path(write_vrt({"a.tif": (0, 0)}, nodata=-2)).read_text()
+    Path("x.vrt").write_text(text.replace(">-2<", ">-1<", 1))
+    scene = open_scene("x.vrt")
+    assert scene.read(scene.grid.whole)[0, 0, :2].tolist() == [scene.nodata] * 2
+
+
+def test_an_absurd_raster_is_refused():
+    Path("x.vrt").write_text(
+        "<VRTDataset rasterXSize='2000000000' rasterYSize='2000000000'><VRTRasterBand dataType='Byte'/></VRTDataset>"
+    )
+    with pytest.raises(HsiError, match="limits are"):
+        open_scene("x.vrt")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("x.tif", None, "does not exist"),
+        ("x.tif", b"", "empty"),
+        ("x.tif", b"<html>Sign in</html>", "not a raster"),
+        ("x.tif", b"II*\0" + b"\xff" * 50, "Cannot read"),
+        ("x.img", bytes(range(200)), ".hdr file beside it"),
+        ("x.hdr", b"ENVI\nsamples = 1", "without its data file"),
+        ("x.hdr", b"BYTEORDER I\nNROWS 5\n", "ESRI header"),
+        ("x.geojson", b"{}", "vector data"),
+        ("x.mat", b"MATLAB 5.0 MAT-file" + b"\1" * 200, "Cannot read"),
+        ("x.h5", b"\x89HDF\r\n\x1a\n" + bytes(100), "Cannot read"),
+        ("x.nc", b"CDF\x01" + b"\1" * 100, "Cannot read"),
+        ("x.npy", b"\x93NUMPY\x01\0" + bytes(100), "Cannot read"),
+    ],
+)
+def test_a_file_that_is_no_cube_is_named_for_what_it_is(name, content, message):
+    if content is not None:
+        Path(name).write_bytes(content)
+    with pytest.raises(HsiError, match=re.escape(message)):
+        open_scene(name)
+
+
+def test_one_band_or_complex_values_are_no_cube(values, write_tiff):
+    with pytest.raises(HsiError, match="one band"):
+        open_scene(write_tiff("x.tif", values[..., :1]))
+    with pytest.raises(HsiError, match="complex"):
+        open_scene(write_tiff("x.tif", values.astype("complex64")))
