@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-CELL = 3  # Pixels of a class in cells of this size that touch belong to one region.
+CELL = 3  # Scattered pixels of a class belong to one region if they lie in cells of this size that touch.
+SOLID = 16  # A class is not scattered if its patches of touching pixels are this large, on average.
 SMALLEST_BLOCK = 16
 
 
@@ -18,21 +19,25 @@ def region_groups(points: np.ndarray, classes: np.ndarray, drawn: np.ndarray) ->
         classes: (n,) class indexes.
         drawn: For each class, the share of its pixels that are here. A thinner draw needs larger cells.
     """
-    cell = np.round(CELL / np.sqrt(drawn))[classes, None]
+    patch_sizes = np.bincount(patches := connected(classes, (points // 1).astype(np.int64)))[patches]
+    solid = np.bincount(classes, minlength=len(drawn)) >= SOLID * np.bincount(
+        classes, 1 / patch_sizes, len(drawn)
+    )
+    cell = np.where(solid, 1, np.round(CELL / np.sqrt(drawn)))[classes, None]
     regions = connected(classes, (points // cell).astype(np.int64))
     sizes = np.bincount(regions)
     centres = np.column_stack([np.bincount(regions, along) / sizes for along in points.T])
     sprawling = sizes[regions] > 0.75 * np.bincount(classes)[classes]
-    anchors = np.where(sprawling[:, None], points, centres[regions])
 
-    # About eight blocks across each class. Powers of two nest in the blocks that folds are made of.
+    # About eight blocks span a class, but a region is cut as little as will do. Powers of two nest in the
+    # blocks that folds are made of.
     low, high = np.full((len(drawn), 2), np.inf), np.full((len(drawn), 2), -np.inf)
     np.minimum.at(low, classes, points)
     np.maximum.at(high, classes, points)
-    span = (high - low).max(1)[classes, None]
-    side = 2 ** np.floor(np.log2(np.maximum(span / 8, SMALLEST_BLOCK)))
-    anchors = np.where(span < side, centres[regions], anchors)
-    return number_rows(classes, *(anchors // side).T)
+    span = (high - low + 1).max(1)[classes]
+    side = 2 ** np.floor(np.log2(np.maximum(span / np.where(sprawling, 2, 8), SMALLEST_BLOCK)))
+    anchors = np.where((sprawling & (span > side))[:, None], points, centres[regions])
+    return number_rows(classes, side, *(anchors // side[:, None]).T)
 
 
 def connected(classes: np.ndarray, cells: np.ndarray) -> np.ndarray:

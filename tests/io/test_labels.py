@@ -6,6 +6,7 @@ import pyogrio
 import pytest
 import rasterio
 import rasterio.features
+import scipy.io
 import shapely
 import xarray
 from affine import Affine
@@ -382,3 +383,10 @@ def test_real_potsdam_truth_on_a_larger_grid(real_data):
         grid, expected = Grid(*truth.shape, truth.transform, truth.crs), truth.read(1)
     labels = read_labels(real_data / "files/enmap-potsdam/enmap_landcover_unstyled.tif", [grid])
     assert (painted(labels, grid) == expected).all()
+
+
+def test_the_field_chooses_among_the_arrays_of_a_matlab_file():
+    scipy.io.savemat("a.mat", {"train": two(dtype="u1"), "test": two(3, 4, "u1")})
+    with pytest.raises(HsiError, match="--label-field"):
+        read_labels("a.mat", [GRID])
+    assert (painted(read_labels("a.mat", [GRID], "test")) == two(3, 4)).all()
