@@ -27,8 +27,8 @@ def file_digest(path: str | Path) -> str:
 def source_fingerprint(module: str) -> str | None:
     """A key for all the source of the package that holds `module`; None if it has none, as in a notebook."""
     package = sys.modules.get(module.partition(".")[0])
-    if hasattr(package, "__path__"):
-        files = sorted(file for folder in package.__path__ for file in Path(folder).rglob("*.py"))
+    if folders := getattr(package, "__path__", None):
+        files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
     else:
         files = [Path(getattr(package, "__file__", None) or "")]
     if not files or not files[0].is_file():

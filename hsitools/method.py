@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from hsitools.errors import OptionError, flag
+from hsitools.errors import HsiError, OptionError, flag
 
 if TYPE_CHECKING:
     from hsitools.fitting.data import FitData
@@ -79,7 +79,12 @@ class Method:
     version: str = "1"
 
     def load(self) -> Callable[[FitData, Any], list[Stage]]:
-        return pkgutil.resolve_name(self.fit)
+        try:
+            return pkgutil.resolve_name(self.fit)
+        except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+            raise HsiError(
+                f"The method {self.name} failed to load {self.fit}: {error}. Mend its plugin."
+            ) from error
 
 
 @dataclass(frozen=True)

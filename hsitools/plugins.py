@@ -29,6 +29,7 @@ class Plugin:
     """An entry point, the package that it came from, what it offers, and why it failed if it did."""
 
     name: str
+    module: str
     package: str
     methods: list[Method] = field(default_factory=list)
     reader: bool = False
@@ -44,7 +45,9 @@ class Registry:
         self.methods: dict[str, Method] = {}
 
     def load(self, entry: EntryPoint) -> None:
-        plugin = Plugin(entry.name, f"{entry.dist.name} {entry.dist.version}" if entry.dist else "")
+        plugin = Plugin(
+            entry.name, entry.module, f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
+        )
         try:
             self._register(plugin, entry.load())
         except (Exception, SystemExit) as error:

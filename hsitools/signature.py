@@ -12,7 +12,7 @@ from torch import Tensor
 
 from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError
-from hsitools.io.bands import as_ranges
+from hsitools.io.bands import format_ranges
 from hsitools.io.scene import Scene
 from hsitools.io.screen import offered_bands
 from hsitools.io.survey import MISSING, Survey, bad_bands
@@ -169,6 +169,6 @@ def thinned(pixels: Rows, about: int = PIXELS) -> Rows:
 def _refuse_bands(scene: Scene, numbers: np.ndarray, why: str) -> None:
     if len(numbers):
         raise HsiError(
-            f"The model needs bands {as_ranges(numbers.tolist())} of {scene.name}, which are {why}. "
+            f"The model needs bands {format_ranges(numbers.tolist())} of {scene.name}, which are {why}. "
             "Fit a model without them, using --bands."
         )

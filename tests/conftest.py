@@ -1,9 +1,18 @@
+import json
+import multiprocessing
 import os
+import sys
 from pathlib import Path
 
 import pytest
+import rasterio
+from click.testing import CliRunner
+
+from hsitools.cli import main
+from hsitools.plugins import registry
 
 REAL_DATA = os.environ.get("HSITOOLS_TEST_DATA") and Path(os.environ["HSITOOLS_TEST_DATA"]).resolve()
+SUPPORT = Path(__file__).parent / "support"
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +26,77 @@ def real_data():
     if not REAL_DATA:
         pytest.skip("HSITOOLS_TEST_DATA does not name a folder of real scenes")
     return REAL_DATA
+
+
+@pytest.fixture
+def cli():
+    """Runs a command line in this process and checks its exit status. With --json, parses its output."""
+
+    def invoke(line, status=0):
+        result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return json.loads(result.stdout) if "--json" in line and result.stdout else result
+
+    return invoke
+
+
+@pytest.fixture
+def read():
+    def first_band(path):
+        with rasterio.open(path) as raster:
+            return raster.read(1)
+
+    return first_band
+
+
+@pytest.fixture
+def install(tmp_path_factory, monkeypatch):
+    """Installs a module as a plugin, through a real entry point that child processes see too."""
+    site, modules = tmp_path_factory.mktemp("site"), []
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(site), str(SUPPORT)]))
+
+    def add(module, source=None):
+        if source is not None:
+            (site / f"{module}.py").write_text(source)
+            modules.append(module)
+        (info := site / f"{module}-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[hsitools]\n{module} = {module}\n")
+        monkeypatch.syspath_prepend(site)
+        os.utime(site, ns=(len(list(site.iterdir())),) * 2)  # The finder caches a folder by this time.
+        registry.cache_clear()
+
+    yield add
+    registry.cache_clear()
+    for module in modules:
+        sys.modules.pop(module, None)
+
+
+@pytest.fixture
+def probe(install, tmp_path_factory, monkeypatch):
+    """Installs the method `probe`. Returns a function that lists the processes that logged an event."""
+    (log := tmp_path_factory.mktemp("probe") / "log").touch()
+    monkeypatch.setenv("PROBE_LOG", str(log))
+    install("probe")
+    return lambda event: [line.split()[1] for line in log.read_text().splitlines() if line.startswith(event)]
+
+
+@pytest.fixture
+def start(probe):
+    """Starts a command line in a real process, forked from one that has done the slow imports."""
+    import probe as plugin
+
+    context, started = multiprocessing.get_context("forkserver"), []
+    context.set_forkserver_preload(["hsitools.jobs.run", "zarr"])
+
+    def start_process(line, **limits):
+        started.append(
+            context.Process(target=plugin.main, args=(line.split(), dict(os.environ)), kwargs=limits)
+        )
+        started[-1].start()
+        return started[-1]
+
+    yield start_process
+    for process in started:
+        process.kill()
+        process.join()

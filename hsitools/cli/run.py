@@ -11,7 +11,9 @@ from hsitools.plugins import registry
 
 
 def _cluster_count(ctx: click.Context, param: click.Parameter, text: str) -> int | str:
-    return "auto" if text.lower() == "auto" else click.INT.convert(text, param, ctx)
+    if text.lower() != "auto" and not text.isdecimal():
+        raise click.BadParameter(f"{text!r} is neither a whole number nor auto.")
+    return int(text) if text.isdecimal() else "auto"
 
 
 TASK_OPTIONS = {

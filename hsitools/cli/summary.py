@@ -21,13 +21,13 @@ def finish(result: dict[str, Any], as_json: bool, quiet: bool) -> None:
 
 
 def _about_the_fit(result: dict[str, Any]) -> Iterator[str]:
-    from hsitools.io.bands import as_ranges
+    from hsitools.io.bands import format_ranges
 
     dropped = defaultdict(list)
     for number, reason in (result.get("dropped_bands") or {}).items():
         dropped[reason].append(int(number))
     if "dropped_bands" in result:
-        reasons = "; ".join(f"{as_ranges(numbers)} ({reason})" for reason, numbers in dropped.items())
+        reasons = "; ".join(f"{format_ranges(numbers)} ({reason})" for reason, numbers in dropped.items())
         yield f"Bands dropped: {reasons or 'none'}"
     if labels := result.get("labels"):
         yield "Training pixels: " + ", ".join(f"{row['name']} {row['pixels']:,}" for row in labels["classes"])

@@ -50,7 +50,18 @@ def put_together(described: list[dict[str, Any]], tensors: Mapping[str, Tensor])
 
 def copy_to(stages: Chain, device: torch.device | str) -> list[Stage]:
     """The stages as a model file would give them back, on `device`."""
-    return [stage.to(device) for stage in put_together(*take_apart(stages))]
+    copies = put_together(*take_apart(stages))
+    for stage, copy in zip(stages, copies, strict=True):
+        for key, value in vars(stage).items():
+            lost = key not in vars(copy) or (
+                isinstance(value, int | float | str) and value != vars(copy)[key]
+            )
+            if lost and key != "training":
+                raise HsiError(
+                    f"The stage {stage.name} was given `{key}` after it was built, so a saved model would "
+                    "lack it. Pass it as a keyword to the constructor."
+                )
+    return [copy.to(device) for copy in copies]
 
 
 def digest(description: object, tensors: Mapping[str, Tensor]) -> str:
@@ -58,7 +69,7 @@ def digest(description: object, tensors: Mapping[str, Tensor]) -> str:
         key: (
             str(tensor.dtype),
             tensor.shape,
-            hashlib.sha256(tensor.flatten().view(torch.uint8).numpy()).hexdigest(),
+            hashlib.sha256(tensor.flatten().view(torch.uint8).numpy().data).hexdigest(),
         )
         for key, tensor in tensors.items()
     }

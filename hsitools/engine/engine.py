@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tempfile
 import uuid
 from collections.abc import Callable, Sequence
@@ -143,8 +142,8 @@ class Engine:
         for_halos = any(stage.spatial for stage in stages[level - 1 :])
 
         def describe() -> dict[str, Any]:
-            unit, chunks = tiling.storage_shapes(self.tile_shape(pipeline, level), for_halos)
-            unit, chunks = (tuple(map(min, shape, scene.grid.shape)) for shape in (unit, chunks))
+            shapes = tiling.storage_shapes(self.tile_shape(pipeline, level), for_halos)
+            unit, chunks = (list(map(min, shape, scene.grid.shape)) for shape in shapes)
             channels, dtype = count_channels(stages[:level], len(pipeline.bands)), stages[level - 1].precision
             size = scene.grid.whole.size * (channels + 1) * np.dtype(dtype).itemsize
             layout = {"channels": channels, "dtype": dtype, "unit": unit, "chunks": chunks}
@@ -159,7 +158,7 @@ class Engine:
                 self.cache.discard(key)
         if not for_halos:
             return None
-        layout = json.loads(json.dumps(describe()["layout"]))
+        layout = describe()["layout"]
         folder = (self.scratch or Path(self._temporary.name)) / fingerprint(key, layout)
         return _open_layer(folder, scene, **layout)
 

@@ -1,0 +1,220 @@
+"""Conformance checks. Each takes an installed method's name and any of its options as keywords.
+
+A check that fails raises AssertionError, with a message that says how to mend the method.
+"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import rasterio
+import torch
+from torch import Tensor
+
+from hsitools.engine.cache import Cache
+from hsitools.engine.chain import call, chain_key, copy_to, reach
+from hsitools.engine.pipeline import spectra_level
+from hsitools.errors import HsiError
+from hsitools.fitting.fit import fit
+from hsitools.grid import Grid
+from hsitools.model import Model
+from hsitools.plugins import registry
+from hsitools.stage import NumpyStage, Stage
+from hsitools.testing.scenes import Synthetic, synthetic_scene
+
+CLASSES = 4
+HEAVY = ("torch", "xarray", "dask", "pandas", "sklearn", "scipy", "rasterio", "matplotlib", "h5py")
+
+
+def check_tiling(method: str, **options: Any) -> None:
+    """Each stage gives the same on a tile with its halo as on the whole scene."""
+    model = _reference(method, **options)
+    long = 2 * reach(model.stages) + 84
+    for shape in ((long, 30), (30, long)):
+        grid = Grid(*shape)
+        tiles = list(grid.tiles((21, 21)))
+        for stage, x, valid, spectra, whole in _levels(model, synthetic_scene(*shape)):
+            for tile in (tiles[0], tiles[len(tiles) // 2 - 1], tiles[-1]):
+                outer = grid.grow(tile, stage.halo, stage.align)
+                part = call(stage, x[outer.slices], valid[outer.slices], spectra[outer.slices])
+                error = (part[tile.within(outer)] - whole[tile.slices]).nan_to_num().abs().max()
+                _require(
+                    error <= 2e-3 * whole[whole.isfinite()].abs().max(),
+                    f"The stage {stage.name} depends on the tiling, so maps would have seams. Raise its "
+                    f"`halo` (now {stage.halo}) to all the context that it reads, set `align` if it strides, "
+                    "and fix every statistic in `fit` instead of taking it from the tile.",
+                )
+
+
+def check_nodata(method: str, **options: Any) -> None:
+    """Nodata gets label 0, spoils no neighbour, and what is stored under it has no effect."""
+    scene = synthetic_scene()
+    hole = np.zeros(scene.grid.shape, bool)
+    hole[10:22, :25] = hole[30, 40] = True
+    for stage, _, _, _, output in _levels(_reference(method, **options), scene, hole):
+        _require(
+            not output.isnan().any(),
+            f"The stage {stage.name} gives NaN next to nodata. A stage with a halo gets zeros there: "
+            "weight by `valid`, and do not divide by a pixel's value or by a count that may be zero.",
+        )
+    maps = []
+    with TemporaryDirectory() as folder:
+        for fill in (0, np.arange(scene.values.shape[2]) * 1000):
+            scene.values[hole] = fill
+            with rasterio.open(path := scene.write(Path(folder, f"{len(maps)}.tif")), "r+") as raster:
+                raster.write_mask(~hole)
+            maps.append(_fit(method, path, options).predict(path).values)
+    _require(
+        np.array_equal(*maps) and np.array_equal(maps[0] == 0, hole),
+        f"{method} depends on the values under nodata. Use only `data`, and pass check_seeding.",
+    )
+
+
+def check_seeding(method: str, **options: Any) -> None:
+    """The same seed gives the same model."""
+    _require(
+        chain_key(_reference(method, **options).stages)
+        == chain_key(_fit(method, synthetic_scene().cube(), options).stages),
+        f"Two fits of {method} with one seed differ. Draw from torch's global generator, which is seeded, "
+        "or pass `data.seed` on: np.random.default_rng(data.seed), random_state=data.seed.",
+    )
+
+
+def check_save_and_load(method: str, **options: Any) -> None:
+    """A saved model gives the same map in another process."""
+    advice = (
+        "Pass everything that a stage needs as keywords to its constructor, keep nothing in globals, and "
+        "define the stage's class at the top level of the module that holds `fit`, or of one it imports."
+    )
+    with _explained(f"The model of {method} cannot be saved. {advice}"):
+        model = _fit(method, synthetic_scene().cube(), options)
+    with TemporaryDirectory() as folder:
+        scene, output = synthetic_scene().write(Path(folder, "scene.tif")), Path(folder, "map.tif")
+        model.save(saved := Path(folder, "saved.model"))
+        process = _python(
+            "-m", "hsitools", "apply", saved, scene, "-o", output, "--no-cache", "--device", "cpu"
+        )
+        _require(
+            not process.returncode, f"A saved model of {method} does not apply. {advice}\n{process.stderr}"
+        )
+        with rasterio.open(output) as raster:
+            same = np.array_equal(raster.read(1), model.predict(scene).values)
+    _require(same, f"A saved model of {method} gives another map. {advice}")
+
+
+def check_cache(method: str, **options: Any) -> None:
+    """No cache, a cold cache and a warm one give the same map."""
+    scene = synthetic_scene()
+    maps = [_reference(method, **options).predict(scene.cube()).values]
+    with TemporaryDirectory() as folder:
+        path, store = scene.write(Path(folder, "scene.tif")), Cache(Path(folder, "cache"))
+        for _ in ("cold", "warm"):
+            maps.append(
+                _fit(method, path, options | {"cache": True, "cache_dir": store.folder}).predict(path).values
+            )
+            # With its features and remembered parts kept, but not the model, the fit has to run again.
+            for entry in store.entries():
+                if entry.record["what"].endswith(" model"):
+                    entry.remove()
+    _require(
+        all(np.array_equal(maps[0], other) for other in maps[1:]),
+        f"The map of {method} depends on the state of the cache. A function given to `data.remember` must do "
+        "nothing but return its stages, and a stage's `forward` must draw no random numbers.",
+    )
+
+
+def check_devices(method: str, **options: Any) -> None:
+    """The stages leave no tensor on the CPU. With CUDA, its map agrees with the CPU's on 99.9% of pixels."""
+    model, scene = _reference(method, **options), synthetic_scene()
+    for stage, x, valid, spectra, _ in _levels(model, scene):
+        if isinstance(stage, NumpyStage):
+            continue
+        with _explained(
+            f"The stage {stage.name} does not run on another device. Pass tensors as keywords to its "
+            "constructor, make new ones with `device=x.device`, and do not call .item(), .numpy() or .cpu(); "
+            "or make it a NumpyStage."
+        ):
+            moved = copy_to([stage], "meta")[0]
+            scores = call(moved, x.to("meta"), valid.to("meta"), spectra.to("meta"))
+            last = moved.probabilities(scores, x.to("meta")) if stage is model.stages[-1] else scores
+            _require(scores.is_meta and last.is_meta, "Its output is on the CPU.")
+    if torch.cuda.is_available():
+        with _explained(f"{method} does not fit on CUDA. Make its tensors on `data.device`."):
+            model = _fit(method, scene.cube(), options | {"device": "cuda"})
+        on_cpu, on_gpu = (model.predict(scene.cube(), device=device).values for device in ("cpu", "cuda"))
+        _require((on_cpu == on_gpu).mean() >= 0.999, f"{method} maps otherwise on CUDA. Compute in float32.")
+
+
+def check_light_init(method: str, **options: Any) -> None:
+    """Loading the plugin imports nothing heavy, so `hsitools --help` stays quick."""
+    plugin = next(plugin for plugin in registry().plugins if registry().method(method) in plugin.methods)
+    script = f"import sys, {plugin.module}; print(*(name for name in {HEAVY} if name in sys.modules))"
+    process = _python("-c", script)
+    _require(
+        not process.returncode and not process.stdout.strip(),
+        f"Importing {plugin.module} imports {process.stdout.strip() or process.stderr}. Keep only the "
+        "options and the hook there, and move the rest to the module that the Method's `fit` names.",
+    )
+
+
+CHECKS = (
+    *(check_tiling, check_nodata, check_seeding, check_save_and_load),
+    *(check_cache, check_devices, check_light_init),
+)
+"""Every check, for `pytest.mark.parametrize`."""
+
+
+def _fit(method: str, scene: Any, options: dict[str, Any]) -> Model:
+    """Fit on a scene that has the grid and the classes of the default synthetic one."""
+    defaults: dict[str, Any] = {"cache": False, "device": "cpu", "progress": False}
+    with TemporaryDirectory() as folder:
+        if registry().method(method).task == "classify":
+            defaults |= {
+                "labels": synthetic_scene().write_truth(Path(folder, "labels.tif"), 3),
+                "validate": False,
+            }
+        else:
+            defaults["clusters"] = CLASSES
+        return fit(method, scene, **defaults | options)
+
+
+@cache
+def _reference(method: str, **options: Any) -> Model:
+    return _fit(method, synthetic_scene().cube(), options)
+
+
+def _levels(
+    model: Model, scene: Synthetic, hole: np.ndarray | None = None
+) -> Iterator[tuple[Stage, Tensor, Tensor, Tensor, Tensor]]:
+    """Each stage with its input, validity, spectra and output, on the whole scene at once."""
+    valid = torch.ones(scene.grid.shape, dtype=torch.bool) if hole is None else torch.from_numpy(~hole)
+    levels = [torch.from_numpy(scene.values).float() * valid[..., None]]
+    for level, stage in enumerate(model.stages):
+        spectra = levels[spectra_level(model.stages[:level])]
+        levels.append(call(stage, levels[level], valid, spectra).masked_fill(~valid[..., None], 0))
+        yield stage, levels[level], valid, spectra, levels[-1]
+
+
+def _python(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+
+
+def _require(condition: object, message: str) -> None:
+    if not condition:
+        raise AssertionError(message)
+
+
+@contextmanager
+def _explained(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, HsiError, RuntimeError, TypeError) as error:
+        raise AssertionError(f"{message}\n{error}") from error

@@ -1,0 +1,113 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from affine import Affine
+
+import hsitools
+from hsitools.testing import synthetic_scene
+
+RUN = "run probe a/line.tif b/line.tif c.tif -k 4 -o maps --json"
+
+
+def line(number, **fields):
+    """Flight lines side by side, of the same materials."""
+    scene = synthetic_scene(seed=number)
+    grid = replace(scene.grid, transform=scene.grid.transform * Affine.translation(56 * number, 0))
+    return replace(scene, grid=grid, **fields)
+
+
+@pytest.fixture(autouse=True)
+def lines(probe):
+    for number, path in enumerate(["a/line.tif", "b/line.tif", "c.tif"]):
+        line(number).write(path)
+
+
+def statuses(result):
+    return [scene["status"] for scene in result["scenes"]]
+
+
+def test_one_model_gives_a_class_one_value_everywhere(cli, read):
+    result = cli(RUN.replace("probe", "kmeans"))
+    maps = [read(scene["output"]) for scene in result["scenes"]]
+    assert len({scene["output"] for scene in result["scenes"]}) == 3
+    truth = np.hstack([line(number).truth for number in range(3)])
+    assert len(set(zip(np.hstack(maps).flat, truth.flat, strict=True))) == 4
+    assert np.array_equal(read(result["mosaic"]), np.hstack(maps))
+    assert result["model"] == "maps/kmeans.model"
+    assert not list(Path("maps").glob(".*"))
+
+
+def test_a_folder_keeps_its_model_for_later_scenes(cli, probe, read):
+    first = cli(RUN + " --no-cache")
+    line(3).write("d/line.tif")
+    replace(line(2), values=line(7).values).write("c.tif")
+    later = cli("run probe d/line.tif b/line.tif c.tif -k 4 -o maps --json --no-cache")
+    assert statuses(later) == ["done", "up-to-date", "done"]
+    assert later["scenes"][1]["output"] == first["scenes"][1]["output"]
+    assert len(probe("fit")) == 1
+    assert read(later["mosaic"]).shape == (48, 4 * 56)
+
+    assert "--overwrite" in cli("run probe c.tif -k 5 -o maps", status=1).stderr
+    again = cli("run probe c.tif -k 5 -o maps --overwrite --json")
+    assert statuses(again) == ["done"] * 4
+    assert all(len(scene["classes"]) == 5 for scene in again["scenes"])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda path: Path(path).write_text("not a raster"), "a/line.tif"),
+        (lambda path: line(0, values=line(0).values / 10_000).write(path), "value scale"),
+        (lambda path: line(0, wavelengths=line(0).wavelengths + 40).write(path), "another sensor"),
+        (lambda path: line(0, values=line(0).values * 0).write(path), "no valid pixel"),
+    ],
+)
+def test_a_bad_scene_stops_no_other_and_can_be_repaired(cli, probe, spoil, words):
+    spoil("a/line.tif")
+    assert statuses(cli(RUN, status=1)) == ["failed", "done", "done"]
+    recorded = json.loads(Path("maps/manifest.json").read_text())
+    assert statuses(recorded) == ["failed", "done", "done"]
+    assert words in recorded["scenes"][0]["error"]
+    line(0).write("a/line.tif")
+    assert statuses(cli(RUN)) == ["done", "up-to-date", "up-to-date"]
+    assert "error" not in Path("maps/manifest.json").read_text()
+    assert len(probe("fit")) == 1
+
+
+def test_a_band_that_one_scene_lacks_is_dropped_for_all(cli):
+    scene = line(1)
+    scene.values[..., 9] = -9999
+    scene.write("b/line.tif")
+    result = cli(RUN)
+    assert (result["dropped_bands"], statuses(result)) == ({"10": "missing"}, ["done"] * 3)
+
+
+def test_per_scene_fits_a_model_for_each(cli, probe):
+    result = cli(RUN + " --per-scene --confidence conf.tif")
+    assert len(probe("fit")) == 3
+    assert all(Path(scene[key]).exists() for scene in result["scenes"] for key in ("model", "confidence"))
+    assert len({scene["confidence"] for scene in result["scenes"]}) == 3
+    assert statuses(cli(RUN + " --per-scene")) == ["up-to-date"] * 3
+
+
+def test_apply_never_replaces_another_model_s_maps_or_a_stranger_s_manifest(cli, read):
+    cli("run kmeans c.tif -k 4 -o four.tif")
+    cli("run kmeans c.tif -k 3 -o three.tif")
+    result = cli("apply four.model a/line.tif c.tif -o maps --json")
+    assert statuses(cli("apply three.model a/line.tif c.tif -o maps --json", status=1)) == ["failed"] * 2
+    assert np.array_equal(read(result["scenes"][1]["output"]), read("four.tif"))
+    assert Path(result["mosaic"]).exists()
+    Path("manifest.json").write_text('{"name": "my web app"}')
+    assert "manifest.json" in cli("apply four.model a/line.tif c.tif --overwrite", status=1).stderr
+    assert "web app" in Path("manifest.json").read_text()
+
+
+def test_labels_may_span_scenes(read):
+    truth = np.hstack([line(0).truth, line(1).truth])
+    labels = np.where(np.isin(truth, [1, 2]) == (np.arange(112) < 56), truth, 0).astype("uint8")
+    replace(line(0), truth=labels, grid=replace(line(0).grid, width=112)).write_truth("labels.tif")
+    result = hsitools.run("svm", ["a/line.tif", "b/line.tif"], "maps", labels="labels.tif", validate=False)
+    assert (read(result["mosaic"]) == truth).mean() > 0.99
