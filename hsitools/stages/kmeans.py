@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hsitools.errors import HsiError
-from hsitools.stages.fuzzy import fuzzy_cmeans, nearest_centre, squared_distances
+from hsitools.stages.fuzzy import blocks, fuzzy_cmeans, nearest_centre, squared_distances
 from hsitools.stages.pca import principal_axes
 
 SEARCH_POINTS = 4096
@@ -25,13 +25,17 @@ def kmeans(x: Tensor, k: int, *, restarts: int = 4, iterations: int = 100) -> Te
     mean, axes, _ = principal_axes(x[chosen], SEARCH_AXES)
     components = (x - mean) @ axes
     few = components[chosen]
-    runs = [
-        fuzzy_cmeans(few, _spread_starts(few, k), 1, iterations=iterations, tolerance=1e-2)
-        for _ in range(restarts)
-    ]
-    best = min(runs, key=lambda centres: float(squared_distances(centres, few).amin(0).sum()))
+    runs = []
+    for _ in range(restarts):
+        rough = fuzzy_cmeans(few, _spread_starts(few, k), 1, iterations=iterations, tolerance=1e-2)
+        runs.append(fuzzy_cmeans(components, rough, 1, iterations=2))
+    best = min(runs, key=lambda centres: _inertia(components, centres))
     centres = fuzzy_cmeans(components, best, 1, iterations=iterations, tolerance=3e-3) @ axes.T + mean
     return _occupied(x, fuzzy_cmeans(x, centres, 1, iterations=2))
+
+
+def _inertia(x: Tensor, centres: Tensor) -> float:
+    return sum(float(squared_distances(centres, block).amin(0).sum()) for block in blocks(x, len(centres)))
 
 
 def _spread_starts(x: Tensor, k: int) -> Tensor:

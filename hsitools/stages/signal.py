@@ -1,46 +1,60 @@
-"""Principal components in units of each band's noise, estimated from single pixels."""
+"""Principal components in units of each band's noise, which is estimated from single pixels."""
 
 import torch
 from torch import Tensor
 
 from hsitools.stages.pca import principal_axes
 
-RARE = 500
-REDUNDANT = 0.9
+MANY = 10
+"""With fewer bands than this, noise cannot be told from signal."""
+
+SPIKE = 1000
+"""A squared Mahalanobis distance. Pixels that are a share f of the scene reach at most 1/f on any axis."""
 
 
 def band_noise(x: Tensor) -> Tensor:
-    """The standard deviation (d) of the part of each band that the other bands cannot predict.
+    """The standard deviation (d) of what the other bands cannot predict in each band of `x` (n, d).
 
     That is the noise only if the bands are many and nearly redundant, as a spectrometer's are, and the
-    pixels many more. For anything else, such as three colours or components, all bands get the same value.
+    pixels many more. Anything else, such as three colours or smoothed components, gets 1 in every band.
     """
-    _, axes, variances = principal_axes(x, x.shape[1])
-    # The residual variance of a regression on the others is 1 / diag(Σ⁻¹).
-    residuals = 1 / (axes.square() / (variances + 1e-12 * variances[0])).sum(1)
+    pixels, bands = x.shape
+    if bands < MANY or pixels < 4 * bands:
+        return x.new_ones(bands)
+    _, axes, variances = principal_axes(x, bands)
+    variances = variances + 1e-12 * variances[0]
     totals = axes.square() @ variances
-    unexplained = (residuals / totals).nanmedian()
-    if x.shape[1] < 10 or len(x) < 4 * x.shape[1] or not unexplained < 1 - REDUNDANT:
-        return torch.ones_like(totals)
-    # A band that copies or interpolates others has no residual, yet is no cleaner than they are.
-    measured = residuals > 1e-7 * totals + 1e-10 * variances[0]
-    if measured.float().mean() < 0.5:
-        return torch.ones_like(totals)
-    return torch.where(measured, residuals, residuals[measured].median()).sqrt()
+    # The residual variance of a regression on the other bands is 1 / diag(Σ⁻¹).
+    residuals = 1 / (axes.square() @ (1 / variances))
+    unexplained = (residuals / totals).median()
+    if not unexplained < 0.1:
+        return x.new_ones(bands)
+    # A band that copies or interpolates others has no residual, and must not outweigh the rest for it.
+    return residuals.maximum(totals * unexplained / 16).sqrt()
 
 
 def signal_components(x: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     """The mean (d), a basis (d, count) and the variances of the leading noise-adjusted components of `x`.
 
-    The components are (x − mean) @ basis, and have unit variance. Fewer come back if the data spans fewer.
+    The components (x − mean) @ basis are whitened; the variances are what they had before that, largest
+    first. Fewer come back if the data spans fewer dimensions.
     """
-    noise = band_noise(x)
+    noise = band_noise(x[:8192])
     mean, axes, variances = principal_axes(x / noise, count)
     real = variances > 1e-9 * variances[0]
     return mean * noise, axes[:, real] / noise[:, None] / variances[real].sqrt(), variances[real]
 
 
-def without_spikes(x: Tensor, count: int) -> Tensor:
-    """The rows of `x` less those so odd that they alone make up a component."""
-    mean, basis, _ = signal_components(x, count)
-    return x[((x - mean) @ basis).square().sum(1) < RARE]
+def noise_floor(variances: Tensor) -> float:
+    """The variance of a component that holds only noise: the last one's, or 0 if there are too few to tell."""
+    return float(variances[-1]) if len(variances) >= MANY else 0.0
+
+
+def without_spikes(x: Tensor, k: int) -> Tensor:
+    """The rows of `x` less glints and faulty pixels, unless fewer than k distinct rows would be left.
+
+    One such pixel can make a leading component by itself, and then take a cluster.
+    """
+    mean, basis, _ = signal_components(x, 16)
+    usual = x[((x - mean) @ basis).square().sum(1) < SPIKE]
+    return usual if len(usual.sum(1).unique()) >= k else x

@@ -4,7 +4,7 @@ from hsitools import FitData, Stage
 from hsitools.stages import Memberships, kmeans
 from hsitools_baselines import KmeansOptions
 
-SAMPLE = 32_768
+SAMPLE = 65_536
 
 
 def fit(data: FitData, options: KmeansOptions) -> list[Stage]:
