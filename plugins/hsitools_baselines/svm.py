@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsitools import Stage
-from hsitools.stages import Linear, principal_axes
+from hsitools.stages import Linear, signal_components, without_spikes
 
 if TYPE_CHECKING:
     from hsitools import FitData
@@ -73,18 +73,11 @@ def kernel(x: Tensor, centres: Tensor) -> Tensor:
 def projection(x: Tensor, components: int, gamma: float) -> Linear:
     """The map into the space where the kernel measures distance; there `x` (n, bands) has variance γ.
 
-    Each band is divided by its noise, taken as what the other bands cannot predict of it. The leading
-    principal components are kept, each divided by the fourth root of its variance.
+    Its axes are the leading noise-adjusted components, half whitened: a variance v becomes √v.
     """
-    deviation = x.std(0, correction=0)
-    scale = torch.where(deviation > 0, 1 / deviation, 0)
-    z = ((x - x.mean(0)) * scale).double()
-    precision = torch.linalg.inv(z.T @ z / len(z) + 1e-6 * torch.eye(z.shape[1])).diagonal()
-    # A band that was interpolated or copied from its neighbours only seems free of noise.
-    scale *= precision.clamp_max(4 * precision.median()).sqrt().float()
-    _, axes, variances = principal_axes(x * scale, components)
-    spread = variances.clamp_min(1e-8 * variances[0] + 1e-20).sqrt()
-    return Linear.centred(x.mean(0), scale[:, None] * axes * (gamma / spread.sum() / spread).sqrt())
+    mean, basis, variances = signal_components(x, components)
+    spreads = variances.sqrt()
+    return Linear.centred(mean, basis * (gamma * spreads / spreads.sum()).sqrt())
 
 
 def thinned(classes: Tensor, limit: int) -> Tensor:
@@ -198,7 +191,8 @@ def fit(data: FitData, options: SvmOptions) -> list[Stage]:
     order = order[thinned(labelled.classes[order].cpu(), options.most_pixels)]
     spectra, y = labelled.pixels[order].cpu(), labelled.classes[order].cpu()
     # The labelled pixels join the sample, which may have missed a rare class.
-    project = projection(torch.cat([data.sample(8192).cpu(), spectra]), options.components, options.gamma)
+    sample = without_spikes(data.sample(8192).cpu(), data.classes)
+    project = projection(torch.cat([sample, spectra]), options.components, options.gamma)
     x = project(spectra, y >= 0)
 
     few = thinned(y, CALIBRATION_PIXELS)
