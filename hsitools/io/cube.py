@@ -99,7 +99,7 @@ def _cube_of(scene: Scene, key: str) -> xr.DataArray:
 
 def _chunk(scene: Scene) -> Shape:
     rows, columns = scene.blocks
-    columns = min(scene.grid.width, columns * max(1, 256 // columns))
+    columns = min(scene.grid.width, columns * max(1, min(256, CHUNK_PIXELS // rows) // columns))
     return min(scene.grid.height, rows * max(1, CHUNK_PIXELS // (rows * columns))), columns
 
 

@@ -122,6 +122,8 @@ def _open_with_gdal(path: str, suffix: str, request: Request) -> Scene:
             raise HsiError(f"{redact(path)} is {UNLESS_GDAL_READS_IT[suffix]}.") from None
         if "not recognized as" not in str(error):
             raise
+    if is_local(path) and (header := first_file([f"{path}.hdr", str(Path(path).with_suffix(".hdr"))])):
+        raise HsiError(f"{path} cannot be read, since {header.name} is not plain text that starts with ENVI.")
     raise HsiError(
         f"{redact(path)} is not a raster of a known format. If it is ENVI data, put its .hdr file beside it."
     )

@@ -51,7 +51,7 @@ def write_envi():
 
 @pytest.fixture(scope="session")
 def assert_reads():
-    """The whole scene and seeded windows read as `values`, after pickling, in a memory order the engine takes."""
+    """After pickling, the scene and seeded windows of it read as `values`, pixel- or band-major."""
 
     def check(scene, values):
         scene, random = pickle.loads(pickle.dumps(scene)), np.random.default_rng(1)

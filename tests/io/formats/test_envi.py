@@ -96,6 +96,7 @@ def test_gzip_is_unpacked_once(values, write_envi, assert_reads, monkeypatch):
         ("lines = 37", "lines = 2000000000", "limits are"),
         ("bands = 12", "bands = 900000", "limits are"),
         ("lines = 37", "lines = 900000", "truncated"),
+        ("ENVI", "", "x.hdr is not plain text that starts with ENVI"),
         ("lines = 37", "lines = 0", "empty"),
         ("lines = 37", "lines = nan", "whole number"),
         ("lines = 37", "lines = many", "no number"),

@@ -245,7 +245,8 @@ def test_bands_with_nodata_values_of_their_own(values, write_tiff):
 
 def test_an_absurd_raster_is_refused():
     Path("x.vrt").write_text(
-        "<VRTDataset rasterXSize='2000000000' rasterYSize='2000000000'><VRTRasterBand dataType='Byte'/></VRTDataset>"
+        "<VRTDataset rasterXSize='2000000000' rasterYSize='2000000000'>"
+        "<VRTRasterBand dataType='Byte'/></VRTDataset>"
     )
     with pytest.raises(HsiError, match="limits are"):
         open_scene("x.vrt")
