@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import pickle
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -137,14 +135,7 @@ def _read(path: Path) -> dict[str, Tensor]:
         is_safetensors = file.read(9)[8:] == b"{"
     try:
         stored = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
-    except (
-        SafetensorError,
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        LookupError,
-        ValueError,
-    ) as error:
+    except Exception as error:  # A damaged pickle or archive can raise nearly anything.
         raise HsiError(
             f"{path} is not a whole safetensors file, nor a PyTorch file of plain tensors. Download it again."
         ) from error
