@@ -130,7 +130,9 @@ class Engine:
             stages = pipeline.stages[pipeline.stored_below(level) : level]
             shape = max(windows, key=lambda window: window.size).shape
             workers = min(tiling.concurrency(pipeline.scene.grid, shape, stages, self.settings), len(windows))
-            threads = max(min(self.settings.threads, cores()) // workers, 1)
+            # Per-pixel stages work on slices too small to share, and round alike only on one thread.
+            shared = any(stage.spatial for stage in stages)
+            threads = max(min(self.settings.threads, cores()) // workers, 1) if shared else 1
             return in_threads(partial(perform, work, threads, pipeline), windows, workers, advance)
 
     def _layer(self, pipeline: Pipeline, level: int) -> Layer | None:

@@ -90,7 +90,7 @@ class Cluster:
         whole = client.submit(partial(_with_stages, bare), self._sent[1], pure=False)
         futures = client.map(partial(_perform_remotely, work), windows, pipeline=whole, pure=False)
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=client.loop):
                 future.result()
                 advance()
         except KilledWorker as error:

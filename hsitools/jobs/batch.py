@@ -71,7 +71,7 @@ class Batch:
         """Add the scenes that the folder holds maps of, so that a new model remakes every one."""
         assert self.manifest is not None
         present = {target.place for target in self.targets}
-        for place in [place for place in self.manifest.mapped_places() if place not in present]:
+        for place in [place for place in self.manifest.maps() if place not in present]:
             self.targets.append(target := Target(place, place, place))
             self._name(target, self.manifest)
 

@@ -118,6 +118,7 @@ def start_job(
 def _update_mosaic(manifest: Manifest, request: str) -> None:
     from hsitools.maps.mosaic import write_mosaic
 
-    maps = [path for path in manifest.finished_maps() if stamp_on(path).startswith(request)]
-    if len(maps) < 2 or not write_mosaic(maps, manifest.mosaic):
+    maps = [path for path in manifest.maps().values() if stamp_on(path).startswith(request)]
+    # With no map of this request, nothing in the folder has changed, and the old mosaic still holds.
+    if maps and not (len(maps) > 1 and write_mosaic(maps, manifest.mosaic)):
         manifest.mosaic.unlink(missing_ok=True)

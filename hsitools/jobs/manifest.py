@@ -11,7 +11,6 @@ from hsitools.errors import HsiError
 from hsitools.io.atomic import check_output, replacing
 
 FORMAT = 1
-FINISHED = ("done", "up-to-date")
 
 
 class Manifest:
@@ -33,12 +32,9 @@ class Manifest:
             self._names[place] = next(name for name in names if name.casefold() not in taken)
         return self.folder / Path(self._names[place]).name
 
-    def mapped_places(self) -> list[str]:
-        return [place for place in self.entries if self.reserve(place, ()).exists()]
-
-    def finished_maps(self) -> list[Path]:
-        places = [place for place in self.mapped_places() if self.entries[place]["status"] in FINISHED]
-        return [self.reserve(place, ()) for place in places]
+    def maps(self) -> dict[str, Path]:
+        """The maps that are there, by their scenes."""
+        return {place: path for place in self.entries if (path := self.reserve(place, ())).exists()}
 
     def write(self, summaries: dict[str, dict[str, Any]]) -> None:
         for place, summary in summaries.items():

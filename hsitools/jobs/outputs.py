@@ -15,7 +15,7 @@ from rasterio.errors import NotGeoreferencedWarning
 from hsitools.errors import HsiError, OptionError
 from hsitools.io.atomic import check_output
 from hsitools.io.scene import Scene
-from hsitools.maps.write import check_map_output, map_files
+from hsitools.maps.write import check_map_output
 from hsitools.model_file import read_file
 
 KEY_TAG = "HSITOOLS_KEY"
@@ -60,7 +60,7 @@ class Outputs:
             check(path, overwrite or stamp_on(path).startswith(ours), inputs)
 
     def up_to_date(self, stamp: Stamp) -> bool:
-        sidecars = [file for file in map_files(self.map) if file.name.endswith((".aux.xml", ".vat.dbf"))]
+        sidecars = [Path(f"{self.map}{suffix}") for suffix in (".aux.xml", ".vat.dbf")]
         stamped = all(stamp_on(path) == str(stamp) for path in self.paths.values())
         return stamped and all(map(Path.exists, sidecars))
 

@@ -18,6 +18,7 @@ import numpy as np
 import rasterio
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from hsitools.engine.cache import Cache
 from hsitools.engine.chain import call, chain_key, copy_to, reach
@@ -143,8 +144,10 @@ def check_devices(method: str, **options: Any) -> None:
             "or make it a NumpyStage."
         ):
             moved = copy_to([stage], "meta")[0]
-            scores = call(moved, x.to("meta"), valid.to("meta"), spectra.to("meta"))
-            last = moved.probabilities(scores, x.to("meta")) if stage is model.stages[-1] else scores
+            x, valid, spectra = (tensor.to("meta") for tensor in (x, valid, spectra))
+            with _OneDevice():
+                scores = call(moved, x, valid, spectra)
+                last = moved.probabilities(scores, x) if stage is model.stages[-1] else scores
             _require(scores.is_meta and last.is_meta, "Its output is on the CPU.")
     if torch.cuda.is_available():
         with _explained(f"{method} does not fit on CUDA. Make its tensors on `data.device`."):
@@ -201,6 +204,16 @@ def _levels(
         spectra = levels[spectra_level(model.stages[:level])]
         levels.append(call(stage, levels[level], valid, spectra).masked_fill(~valid[..., None], 0))
         yield stage, levels[level], valid, spectra, levels[-1]
+
+
+class _OneDevice(TorchFunctionMode):
+    """Refuses to mix devices as CUDA does. The meta device itself lets a matrix product pass."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        tensors = [arg for arg in args if isinstance(arg, Tensor) and arg.ndim and arg.is_floating_point()]
+        mixed = len({tensor.device for tensor in tensors}) > 1
+        _require(not mixed or func.__name__ in ("to", "copy_"), f"{func.__name__} got a tensor on the CPU.")
+        return func(*args, **kwargs or {})
 
 
 def _python(*arguments: str | Path) -> subprocess.CompletedProcess[str]:

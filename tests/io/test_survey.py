@@ -63,7 +63,7 @@ def test_a_large_scene_is_surveyed_evenly_and_whatever_its_blocks():
     seen = survey(scene)
     assert len(seen.places) == 65_536
     counts = np.histogram2d(*seen.places.T, bins=4, range=[(0, 1024)] * 2)[0]
-    assert 0.7 < counts.min() / counts.max() <= 1
+    assert np.abs(counts / 4096 - 1).max() < 0.25
     assert np.array_equal(survey(replace(scene, blocks=(100, 300), compressed=True)).stored, seen.stored)
 
 

@@ -15,7 +15,7 @@ RUN = "run probe a/line.tif b/line.tif c.tif -k 4 -o maps --json"
 def line(number, **fields):
     """Flight lines side by side, of the same materials."""
     scene = synthetic_scene(seed=number)
-    grid = replace(scene.grid, transform=scene.grid.transform * Affine.translation(56 * number, 0))
+    grid = replace(scene.grid, transform=scene.grid.transform @ Affine.translation(56 * number, 0))
     return replace(scene, grid=grid, **fields)
 
 

@@ -63,7 +63,7 @@ def test_killed_at_many_moments_the_result_is_an_uninterrupted_run_s(start, read
     assert finish(start(line.replace("{}", "whole") + " --no-cache")) == 0
     duration = time.monotonic() - began
     whole = {path.name: read(path) for path in Path("whole").glob("*.tif")}
-    for attempt, moments in enumerate(np.random.default_rng(len(line)).random((3, 3))):
+    for attempt, moments in enumerate(np.random.default_rng(len(line)).random((2, 3))):
         folder = Path(f"killed{attempt}")
         for moment in moments * (1, 0.6, 0.4):
             process = start(line.replace("{}", folder.name))

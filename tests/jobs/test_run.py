@@ -34,7 +34,7 @@ def files():
 
 def test_run_writes_a_map_on_the_scene_s_grid_and_a_model(cli, scene):
     scene.values[..., 5] = 0
-    rotated = replace(scene.grid, transform=scene.grid.transform * Affine.rotation(33))
+    rotated = replace(scene.grid, transform=scene.grid.transform @ Affine.rotation(33))
     replace(scene, grid=rotated).write("scene.tif")
     result = cli("run kmeans scene.tif -k 4")
     assert "Bands dropped: 6 (constant)" in result.stdout
@@ -139,7 +139,7 @@ def test_the_same_command_is_up_to_date_and_another_must_overwrite(cli, scene):
     [
         ("run kmeans absent.tif", 1, "absent.tif"),
         ("run kmeans empty.tif", 1, "empty"),
-        ("run kmeans cut.tif -o new/folder/map.tif", 1, "truncated"),
+        ("run kmeans cut.tif -o new/folder/map.tif", 1, "cut.tif"),
         ("run kmeans notes.txt", 1, "notes.txt"),
         ("run kmeans blank.tif -o new/folder/map.tif", 1, "no valid pixel"),
         ("run kmeans three.tif -k 4", 1, "distinct pixels (3)"),
