@@ -15,7 +15,7 @@ def command(labels: str, output: str, overwrite: bool, as_json: bool) -> None:
 
     Each speck becomes a polygon, so run `hsitools relabel --sieve` first.
 
-    Memory: 500 MB, and 300 bytes for each vertex of the largest polygon.
+    Memory: 500 MB, and 300 bytes for each vertex of the polygons that cross one row.
     """
     from hsitools.maps.vectorize import vectorize
 

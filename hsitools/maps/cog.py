@@ -30,7 +30,8 @@ warnings.filterwarnings("ignore", "Dataset has no geotransform", NotGeoreference
 @contextmanager
 def gdal_writing() -> Iterator[None]:
     """GDAL with a small cache and sidecars on, its failures raised as OSError."""
-    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_PAM_ENABLED="YES"):
+    # GDAL 3.12 would put the attribute table inside the TIFF, where no earlier GIS looks for it.
+    with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_PAM_ENABLED="YES", GTIFF_WRITE_RAT_TO_PAM="YES"):
         try:
             yield
         except (CPLE_BaseError, RasterioError, ElementTree.ParseError) as error:

@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
@@ -15,12 +16,14 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike
+from hsitools.io.source import reading
 from hsitools.maps.colors import hex_color
 from hsitools.maps.legend import MAX_VALUE, TAG, Legend
 
 Table = list[dict[str, str]]
 # The columns of an attribute table, by GDALRATFieldUsage and by the names that programs give them.
 USAGES = {"2": "class", "5": "value", "6": "red", "7": "green", "8": "blue"}
+CHANNELS = ("red", "green", "blue")
 NAME_COLUMNS = ("class", "class_name", "classname", "class_names", "name", "label", "category")
 
 
@@ -37,7 +40,9 @@ def read_legend(path: PathLike) -> Legend | None:
     if stored := read_tags(dataset).get(TAG):
         return parse_legend(stored)
     band = dataset.find("VRTRasterBand")
-    return None if band is None else _foreign_legend(band, Path(f"{path}.vat.dbf"))
+    # pyogrio's errors are RuntimeErrors.
+    with reading(f"the attribute table of {path}", RuntimeError, ValueError):
+        return None if band is None else _foreign_legend(band, Path(f"{path}.vat.dbf"))
 
 
 def parse_legend(text: str) -> Legend:
@@ -76,17 +81,21 @@ def _foreign_legend(band: ElementTree.Element, value_table: Path) -> Legend | No
     colors = {
         value: hex_color([int(entry.get(channel, 0)) for channel in ("c1", "c2", "c3")])
         for value, entry in enumerate(band.iterfind("ColorTable/Entry"))
+        if entry.get("c4") != "0"
     }
     table = _attribute_table(band) or _value_table(value_table)
+    channels = {}
     for index, row in enumerate(table):
         value = int(float(row.get("value", index)))
         if name := next((row[column] for column in NAME_COLUMNS if row.get(column)), None):
             names[value] = name
-        if all(row.get(channel) for channel in ("red", "green", "blue")):
-            channels = [row[channel] for channel in ("red", "green", "blue")]
-            # ERDAS and ArcGIS also store colours as fractions.
-            scale = 255 if all(float(channel) <= 1 for channel in channels) else 1
-            colors[value] = hex_color([min(max(round(float(part) * scale), 0), 255) for part in channels])
+        if all(row.get(channel) for channel in CHANNELS):
+            channels[value] = np.array([row[channel] for channel in CHANNELS], float)
+    # ERDAS and ArcGIS also store colours as fractions.
+    scale = 255 if all(color.max() <= 1 for color in channels.values()) else 1
+    colors |= {
+        value: hex_color((color * scale).round().clip(0, 255).tolist()) for value, color in channels.items()
+    }
     # GeoTIFF pads a palette with black, up to the size of the pixel type.
     painted = [value for value, color in colors.items() if color != "#000000"]
     last = max(painted, default=0)

@@ -61,6 +61,13 @@ def test_the_sidecars_alone_give_the_legend(save_map, awkward_names, sidecars):
     assert read_legend("plain.tif") == legend
 
 
+def test_a_damaged_attribute_table_is_named():
+    rasterio.open("plain.tif", "w", "GTiff", 1, 1, 1, dtype="uint8").close()
+    Path("plain.tif.vat.dbf").write_text("not a table")
+    with pytest.raises(HsiError, match=r"attribute table of plain\.tif"):
+        read_legend("plain.tif")
+
+
 def test_a_palette_gives_colours():
     with rasterio.open("palette.tif", "w", "GTiff", 1, 1, 1, dtype="uint8") as raster:
         raster.write_colormap(1, {1: (0, 0, 0), 2: (255, 0, 16)})
