@@ -20,7 +20,7 @@ def squared_distances(centres: Tensor, x: Tensor) -> Tensor:
 
     It is computed as ‖x‖² − 2 x·c + ‖c‖², so centre the data first.
     """
-    norms = centres.square().sum(1, keepdim=True) + x.square().sum(1)
+    norms = centres.square().sum(1, keepdim=True) + torch.linalg.vector_norm(x, dim=1).square()
     return norms.addmm_(centres, x.T, alpha=-2).clamp_min_(0)
 
 

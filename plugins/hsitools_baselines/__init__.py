@@ -12,8 +12,13 @@ class KmeansOptions:
 
 @dataclass(frozen=True)
 class FcmOptions:
-    fuzzifier: float = option(2.0, "m: near 1 memberships are crisp; larger values share them out.", above=1)
+    fuzzifier: float = option(
+        2.0, "m: near 1 memberships are crisp; larger values share them out.", above=1, at_most=10
+    )
     iterations: int = option(100, "The most updates of memberships and centres.", at_least=1)
+    tolerance: float = option(
+        1e-3, "Stop when no centre moves by more than this share of the data's spread.", at_least=0
+    )
 
 
 @dataclass(frozen=True)

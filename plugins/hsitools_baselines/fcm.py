@@ -1,13 +1,21 @@
 """Fuzzy c-means on the spectra."""
 
 from hsitools import FitData, Stage
-from hsitools.stages import Memberships, fuzzy_cmeans, kmeans
+from hsitools.stages import Memberships, distinct_cmeans, fuzzy_cmeans, kmeans, principal_axes
 from hsitools_baselines import FcmOptions
 
 SAMPLE = 32_768
+AXES = 24
+"""The iterations run on this many principal axes, at a fifth of the cost, and a few more on all bands."""
 
 
 def fit(data: FitData, options: FcmOptions) -> list[Stage]:
     x = data.sample(SAMPLE)
-    centres = fuzzy_cmeans(x, kmeans(x, data.clusters), options.fuzzifier, iterations=options.iterations)
-    return [Memberships(centres=centres, fuzzifier=options.fuzzifier)]
+    mean, axes, _ = principal_axes(x[:4096], AXES)
+    components = (x - mean) @ axes
+    start = kmeans(components, data.clusters)
+    centres = fuzzy_cmeans(
+        components, start, options.fuzzifier, iterations=options.iterations, tolerance=options.tolerance
+    )
+    centres, fuzzifier = distinct_cmeans(x, centres @ axes.T + mean, options.fuzzifier, iterations=5)
+    return [Memberships(centres=centres, fuzzifier=fuzzifier)]

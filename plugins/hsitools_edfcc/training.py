@@ -1,4 +1,6 @@
-"""Joint training of the autoencoder and its clusters."""
+"""Fitting EDFCC: scale the spectra, then train the autoencoder and its clusters together."""
+
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -11,6 +13,7 @@ from hsitools.stages import (
     distinct_cmeans,
     fuzzy_cmeans,
     kmeans,
+    noise_floor,
     signal_components,
     without_spikes,
 )
@@ -18,56 +21,98 @@ from hsitools_edfcc import EdfccOptions
 from hsitools_edfcc.network import Encoder, Layers, losses, new_layers, through
 
 SAMPLE = 32_768
-WHITENING = 0.4
-SPREAD = 2.0
-REFRESH = 25
+SPREAD = 3.0
+"""The root of the inputs' total variance: enough for tanh to bend, and to rein in outliers."""
+
+EVENING = 0.3
+"""A component's spread is its signal variance to this power: 0.5 would leave it as it is, 0 whiten it."""
+
+REFRESH_STEPS = 25
 REFRESH_PIXELS = 4096
-RESTARTS = 4
-FRESH = False
+"""Centres are recomputed this often, from this many pixels: a batch is too few for a small cluster."""
 
 
 def fit(data: FitData, options: EdfccOptions) -> list[Stage]:
     widths = _widths(options.layers)
-    scaling = _scaling(data.sample(SAMPLE), options.components)
-    layers, centres = train(data, data.sample(SAMPLE, after=[scaling]), widths, options)
-    stages: list[Stage] = [scaling, Encoder.of(layers)]
+    scaling = _scaling(without_spikes(data.sample(SAMPLE), data.clusters), options.components)
+    encoder, centres = _train(data, data.sample(SAMPLE, after=[scaling]), widths, options)
+    stages = [scaling, Encoder.of(encoder)]
     codes = data.sample(SAMPLE, after=stages)
-    if FRESH:
-        centres = kmeans(codes, data.clusters, restarts=FRESH)
     centres, fuzzifier = distinct_cmeans(codes, centres, options.fuzzifier, iterations=30)
     return [*stages, Memberships(centres=centres, fuzzifier=fuzzifier)]
 
 
 def _widths(text: str) -> list[int]:
-    return [int(part) for part in text.split(",")]
+    try:
+        widths = [int(part) for part in text.split(",")]
+    except ValueError:
+        widths = []
+    if not 1 <= len(widths) <= 8 or not all(1 <= width <= 2048 for width in widths):
+        raise OptionError(f"--layers must be up to 8 widths from 1 to 2048, such as 100,50,25, not {text!r}.")
+    return widths
 
 
-def _scaling(x: Tensor, components: int) -> Linear:
-    mean, basis, variances = signal_components(x, components)
-    spreads = variances ** ((1 - WHITENING) / 2)
+def _scaling(spectra: Tensor, components: int) -> Linear:
+    """From spectra to the network's inputs."""
+    if not components:
+        bands = torch.eye(spectra.shape[1], device=spectra.device)
+        return Linear.centred(spectra.mean(0), bands * SPREAD / spectra.std(0).norm())
+    mean, basis, variances = signal_components(spectra, components)
+    # A little of the floor stays, so that data with no structure at all keeps some spread.
+    spreads = (variances - 0.9 * noise_floor(variances)) ** EVENING
     return Linear.centred(mean, basis * (spreads * SPREAD / spreads.norm()))
 
 
-def train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -> tuple[Layers, Tensor]:
-    encoder = new_layers([x.shape[1], *widths], data.device)
-    decoder = new_layers([*reversed(widths), x.shape[1]], data.device)
-    parameters = [tensor.requires_grad_() for layer in encoder + decoder for tensor in layer]
-    M, V = ([torch.zeros_like(t) for t in parameters] for _ in range(2))
-    St = [torch.zeros((), device=data.device) for t in parameters]
-    centres = None
-    total = options.pretraining_steps + options.steps
-    x = x.contiguous()
-    for step in data.steps(total, "Training"):
-        joint = step - options.pretraining_steps
-        if joint >= 0 and joint % REFRESH == 0:
+def _train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -> tuple[Layers, Tensor]:
+    """The encoder and the centres that minimise the paper's loss on the pixels `x` (n, d)."""
+    encoder = new_layers([x.shape[1], *widths], x.device)
+    decoder = new_layers([*reversed(widths), x.shape[1]], x.device)
+    descend = optimiser(encoder + decoder, options.weight_decay)
+    centres, total = None, options.pretraining_steps + options.steps
+    for step in data.steps(total, "Training EDFCC"):
+        refresh = (step - options.pretraining_steps) % REFRESH_STEPS == 0
+        if refresh and step >= options.pretraining_steps:
             with torch.no_grad():
-                codes = through(encoder, x[:REFRESH_PIXELS])
-                start = kmeans(codes, data.clusters, restarts=RESTARTS) if centres is None else centres
-                centres = fuzzy_cmeans(codes, start, options.fuzzifier, iterations=5)
-        batch = x[torch.randint(len(x), (options.batch_size,)).to(data.device)]
+                if centres is None:
+                    centres = kmeans(through(encoder, x), data.clusters, restarts=10)
+                codes = through(encoder, x[: max(REFRESH_PIXELS, 32 * data.clusters)])
+                centres = fuzzy_cmeans(codes, centres, options.fuzzifier, iterations=5)
+        batch = x[torch.randint(len(x), (options.batch_size,)).to(x.device)]
         reconstruction, clustering = losses(encoder, decoder, batch, centres, options.fuzzifier)
-        gradients = torch.autograd.grad(reconstruction + options.cluster_weight * clustering, parameters)
-        with torch.no_grad():
-            adam(parameters, [g.contiguous() for g in gradients], M, V, [], St, fused=True, amsgrad=False, beta1=0.9, beta2=0.999,
-                 lr=options.learning_rate * min(1, 2 * (1 - step / total)), weight_decay=2 * options.weight_decay, eps=1e-8, maximize=False)
+        # The rate falls to zero over the second half, so that the last batches leave no mark.
+        rate = options.learning_rate * min(1, 2 * (1 - step / total))
+        descend(reconstruction + options.cluster_weight * clustering, rate)
+        if refresh:
+            data.record("reconstruction loss", reconstruction)
+            if centres is not None:
+                data.record("clustering loss", clustering)
+    assert centres is not None
     return encoder, centres
+
+
+def optimiser(layers: Layers, weight_decay: float) -> Callable[[Tensor, float], None]:
+    """A function that takes one Adam step on a loss plus λ₂ Σ(‖W‖² + ‖b‖²), at a given rate.
+
+    It calls the functional form, since the class `torch.optim.Adam` takes a second to import dynamo.
+    """
+    parameters = [tensor.requires_grad_() for layer in layers for tensor in layer]
+    means, squares = ([torch.zeros_like(tensor) for tensor in parameters] for _ in range(2))
+    counts = [tensor.new_zeros(()) for tensor in parameters]
+
+    def descend(loss: Tensor, rate: float) -> None:
+        # The fused step reads each gradient in its parameter's memory order.
+        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, parameters)]
+        with torch.no_grad():
+            adam(
+                *(parameters, gradients, means, squares, [], counts),
+                lr=rate,
+                weight_decay=2 * weight_decay,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+                fused=True,
+            )
+
+    return descend

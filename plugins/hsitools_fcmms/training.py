@@ -49,7 +49,13 @@ def fit(data: FitData, options: FcmmsOptions) -> list[Stage]:
     classes = updates.update_shares(means, centres, fuzzifier).T
     return [
         Linear.centred(mean, basis @ projection, cache=True, precision="float16"),
-        SubclassMemberships(means=means, classes=classes, neighbours=sizes.neighbours, fuzzifier=fuzzifier),
+        SubclassMemberships(
+            means=means,
+            classes=classes,
+            neighbours=sizes.neighbours,
+            fuzzifier=fuzzifier,
+            memory=4 * (sizes.subclasses + 2 * data.clusters + 8 * sizes.neighbours),
+        ),
     ]
 
 
