@@ -38,7 +38,7 @@ def plot(labels: MapSource, ax: Axes | None = None) -> Axes:
     if grid.transform is None:
         ax.set(xlabel="column", ylabel="row")
     else:
-        to_map = transforms.Affine2D(np.reshape(grid.transform, (3, 3)))
+        to_map = transforms.Affine2D(np.reshape(list(grid.transform), (3, 3)))
         image.set_transform(to_map + ax.transData)
         x, y = to_map.transform([(column, row) for column in extent[:2] for row in extent[2:]]).T
         ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))

@@ -31,7 +31,7 @@ def trace(tiles: Tiles, height: int, areas: PixelAreas | None) -> Iterator[Patch
     """Every patch of a map given as full-width strips from the top, as soon as its last row is passed."""
     # The patches that reach the bottom of the last strip, and which of them each pixel of that row is in.
     pieces: list[list[shapely.Polygon]] = []
-    values, pixels, hectares = np.zeros(0, np.int32), np.zeros(0), np.zeros(0)
+    values, pixels, hectares = (np.zeros(0, kind) for kind in (np.int32, float, float))
     above = None
     for window, strip in thin_strips(tiles):
         numbers, new_values = number_patches(strip)
