@@ -40,7 +40,8 @@ def _block_shape(scene: Scene, pixels: int) -> Shape:
     if not scene.compressed or rows * columns * scene.bands * scene.dtype.itemsize > 2**30:
         while rows > 1 and rows * columns > pixels:
             rows = -(-rows // 2)
-    columns = min(max(math.isqrt(pixels) // columns, 1) * columns, scene.grid.width)
+    across = max(min(math.isqrt(pixels), pixels // rows) // columns, 1)
+    columns = min(across * columns, scene.grid.width)
     return max(pixels // columns // rows, 1) * rows, columns
 
 

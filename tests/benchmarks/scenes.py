@@ -97,7 +97,8 @@ def layout(path, size, kind):
 
 
 def envi_header(path, height, width, bands, data_type, interleave, more):
-    keys = f"samples = {width}\nlines = {height}\nbands = {bands}\ndata type = {data_type}\ninterleave = {interleave}"
+    keys = f"samples = {width}\nlines = {height}\nbands = {bands}\n"
+    keys += f"data type = {data_type}\ninterleave = {interleave}"
     Path(f"{path}.hdr").write_text(f"ENVI\n{keys}\n{more}\n")
 
 
@@ -150,7 +151,8 @@ def ten_large(path):
         f'<VRTRasterBand dataType="Int16" band="{band}">'
         + "".join(
             f"<SimpleSource><SourceFilename>{scene('large')}</SourceFilename><SourceBand>{band}</SourceBand>"
-            f'<SrcRect xOff="0" yOff="0" {whole}/><DstRect xOff="0" yOff="{4096 * copy}" {whole}/></SimpleSource>'
+            f'<SrcRect xOff="0" yOff="0" {whole}/>'
+            f'<DstRect xOff="0" yOff="{4096 * copy}" {whole}/></SimpleSource>'
             for copy in range(10)
         )
         + "</VRTRasterBand>"
@@ -187,7 +189,7 @@ def ten_percent(path, part):
 
 @made("{}-polygons.gpkg")
 def polygons(path, count):
-    """Squares of 3 × 3 pixels all over the large scene; or for "train", one inside each pixel of that split."""
+    """Squares of 3 × 3 pixels all over the large scene; for "train", one in each pixel of that split."""
     import pyogrio.raw
     import shapely
 

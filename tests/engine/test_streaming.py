@@ -142,6 +142,7 @@ def test_tiles_cover_a_grid_once_and_grow_onto_the_alignment(height, width, rows
     [
         ((256, 256), False, None, (256, 256)),
         ((1, 4000), False, None, (20, 4000)),
+        ((4000, 1), False, None, (4000, 20)),
         ((512, 512), True, None, (512, 512)),
         ((256, 256), False, "50MB", (64, 256)),
     ],

@@ -66,9 +66,8 @@ def test_the_command_apply_and_python_give_one_map(cli, scene, read):
 def test_memberships_confidence_and_report_agree_with_the_map(cli, scene, read):
     scene.values[:5] = -9999
     scene.write("scene.tif")
-    cli(
-        "run fcm scene.tif -k 4 -o map.tif --confidence c.tif --memberships m.tif --report r.html --tile-size 9"
-    )
+    extras = "--confidence c.tif --memberships m.tif --report r.html"
+    cli(f"run fcm scene.tif -k 4 -o map.tif {extras} --tile-size 20")
     with rasterio.open("m.tif") as raster:
         shares = raster.read()
     assert np.isnan(shares[:, :5]).all()

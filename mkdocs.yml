@@ -1,0 +1,48 @@
+site_name: hsitools
+site_description: Turn georeferenced hyperspectral scenes into maps.
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+
+nav:
+  - Start: index.md
+  - Choosing a method: choosing.md
+  - Inputs: inputs.md
+  - Labels and validation: labels.md
+  - Outputs and GIS: outputs.md
+  - Large scenes and campaigns: large-scenes.md
+  - Methods:
+      - autocluster: methods/autocluster.md
+      - EDFCC: methods/edfcc.md
+      - FCMMS: methods/fcmms.md
+      - k-means and FCM: methods/baselines.md
+      - FCN8s-SSAE: methods/fcn8s-ssae.md
+      - SVM: methods/svm.md
+      - Spatial context: methods/spatial.md
+  - Writing a plugin: plugins.md
+  - Command reference: commands.md
+  - Python reference: python.md
+  - Architecture: architecture.md
+  - Accuracy: accuracy.md
+  - Speed: speed.md
+  - Limits: limits.md
+  - Changelog: changelog.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - tables
+  - mkdocs-click
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false

@@ -1,0 +1,113 @@
+"""Times whole processes, and finds the floor under a job."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import hsitools
+from hsitools.engine.engine import count_channels
+from hsitools.engine.settings import Settings, cores
+from hsitools.engine.tiling import tile_shape
+from hsitools.io.open import open_scene
+
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+WATCH = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+sys.exit(bool(status))
+"""
+
+
+class Timing(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+    def __str__(self):
+        return f"{self.seconds:.{2 if self.seconds < 3 else 1}f} s, {self.gigabytes:.2f} GB"
+
+
+class Bench:
+    """A scratch folder in which commands run. Each figure is the median of `repeats` runs."""
+
+    def __init__(self, repeats, device):
+        self._temporary = tempfile.TemporaryDirectory(prefix="hsitools-bench-")
+        self.folder, self.repeats, self.device = Path(self._temporary.name), repeats, device
+
+    def time(self, *command, cold=True, repeats=None):
+        """With `cold`, the cache is emptied before each run."""
+        runs = []
+        for _ in range(repeats or self.repeats):
+            if cold:
+                shutil.rmtree(self.folder / "cache", ignore_errors=True)
+            arguments = ["env", f"HSITOOLS_CACHE_DIR={self.folder / 'cache'}", *map(str, command)]
+            result = subprocess.run(
+                [sys.executable, "-c", WATCH, *arguments], cwd=self.folder, capture_output=True, text=True
+            )
+            assert not result.returncode, result.stderr
+            runs.append(Timing(*map(float, result.stdout.split())))
+        return sorted(runs)[len(runs) // 2]
+
+    def command(self, *arguments, **how):
+        more = (
+            ["--overwrite", "--device", self.device] if arguments[0] in ("run", "apply", "features") else []
+        )
+        return self.time(Path(sys.executable).with_name("hsitools"), *arguments, *more, **how)
+
+    def python(self, code, **how):
+        return self.time(sys.executable, "-c", f"import hsitools; {code}", **how)
+
+    def script(self, *arguments, **how):
+        return self.time(sys.executable, Path(__file__).with_name("script.py"), *arguments, **how)
+
+    def inside(self, statement, setup=""):
+        """Seconds for a Python statement alone, in a new process whose imports are done."""
+        code = (
+            f"import time, zarr, hsitools.jobs.run, hsitools.jobs.lazy; {setup or 'pass'}; "
+            f"t = time.perf_counter(); {statement}; "
+            "print(time.perf_counter() - t, file=open('seconds', 'a'))"
+        )
+        (log := self.folder / "seconds").write_text("")
+        self.python(code)
+        seconds = sorted(map(float, log.read_text().split()))
+        return seconds[len(seconds) // 2]
+
+
+def reading_time(*paths):
+    """Seconds to read every pixel with all cores. This also brings the files into the page cache."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor(cores()) as pool:
+        for scene in map(open_scene, paths):
+            tiles = scene.grid.tiles(tile_shape(scene, [], Settings(), torch.device("cpu")))
+            list(pool.map(lambda window, scene=scene: scene.read(window).size, tiles))
+    return time.perf_counter() - start
+
+
+@cache
+def product_rate():
+    """Operations a second in a large float32 matrix product on this CPU."""
+    matrix, best = torch.rand(2048, 2048), 0
+    for _ in range(5):
+        start = time.perf_counter()
+        matrix @ matrix
+        best = max(best, 2 * 2048**3 / (time.perf_counter() - start))
+    return best
+
+
+def arithmetic_time(model_file, pixels):
+    """Seconds for the model's matrix products and convolutions at `product_rate`."""
+    model = hsitools.load_model(model_file)
+    with FlopCounterMode(display=False) as counter:
+        count_channels(model.stages, len(model.signature.bands.numbers))
+    return counter.get_total_flops() / 32**2 * pixels / product_rate()
