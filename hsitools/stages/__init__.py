@@ -11,13 +11,14 @@ from hsitools.stages.fuzzy import (
 from hsitools.stages.kmeans import distinct_cmeans, kmeans
 from hsitools.stages.linear import Linear, affine
 from hsitools.stages.pca import principal_axes
-from hsitools.stages.signal import noise_floor, signal_components, without_spikes
+from hsitools.stages.signal import evened_components, noise_floor, signal_components, without_spikes
 
 __all__ = [
     "Linear",
     "Memberships",
     "affine",
     "distinct_cmeans",
+    "evened_components",
     "fuzzy_cmeans",
     "kmeans",
     "memberships",

@@ -50,6 +50,18 @@ def noise_floor(variances: Tensor) -> float:
     return float(variances[-1]) if len(variances) >= MANY else 0.0
 
 
+def evened_components(x: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The mean (d) and a basis (d, count) of components in which distance tells materials apart.
+
+    Left as they are, the first component, which is mostly brightness, would decide every distance;
+    whitened, the noise would. Here each has the spread (signal variance)^0.3, and their variances sum to 1.
+    """
+    mean, basis, variances = signal_components(x, count)
+    # A little of the floor stays, so that data with no structure at all keeps some spread.
+    spreads = (variances - 0.9 * noise_floor(variances)) ** 0.3
+    return mean, basis * (spreads / spreads.norm())
+
+
 def without_spikes(x: Tensor, k: int) -> Tensor:
     """The rows of `x` less glints and faulty pixels, unless fewer than k distinct rows would be left.
 

@@ -11,10 +11,9 @@ from hsitools.stages import (
     Linear,
     Memberships,
     distinct_cmeans,
+    evened_components,
     fuzzy_cmeans,
     kmeans,
-    noise_floor,
-    signal_components,
     without_spikes,
 )
 from hsitools_edfcc import EdfccOptions
@@ -23,9 +22,6 @@ from hsitools_edfcc.network import Encoder, Layers, losses, new_layers, through
 SAMPLE = 32_768
 SPREAD = 3.0
 """The root of the inputs' total variance: enough for tanh to bend, and to rein in outliers."""
-
-EVENING = 0.3
-"""A component's spread is its signal variance to this power: 0.5 would leave it as it is, 0 whiten it."""
 
 REFRESH_STEPS = 25
 REFRESH_PIXELS = 4096
@@ -57,10 +53,8 @@ def _scaling(spectra: Tensor, components: int) -> Linear:
     if not components:
         bands = torch.eye(spectra.shape[1], device=spectra.device)
         return Linear.centred(spectra.mean(0), bands * SPREAD / spectra.std(0).norm())
-    mean, basis, variances = signal_components(spectra, components)
-    # A little of the floor stays, so that data with no structure at all keeps some spread.
-    spreads = (variances - 0.9 * noise_floor(variances)) ** EVENING
-    return Linear.centred(mean, basis * (spreads * SPREAD / spreads.norm()))
+    mean, basis = evened_components(spectra, components)
+    return Linear.centred(mean, basis * SPREAD)
 
 
 def _train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -> tuple[Layers, Tensor]:
