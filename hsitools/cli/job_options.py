@@ -36,7 +36,9 @@ output_options = together(
         "-o", "--output", metavar="PATH", help="The map; for several scenes, a folder. [default: here]"
     ),
     overwrite_option,
-    click.option("--confidence", metavar="FILE", help="Also write each pixel's largest probability (.tif)."),
+    click.option(
+        "--confidence", metavar="FILE", help="Also write the probability of each pixel's class (.tif)."
+    ),
     click.option("--memberships", metavar="FILE", help="Also write each class's probability (.tif)."),
     click.option("--report", metavar="FILE", help="Also write a page about the map (.html)."),
     click.option("--legend", metavar="FILE", help="Name and merge classes by this edited legend (.csv)."),

@@ -129,8 +129,13 @@ class Decision(Stage):
 
 
 def choose(scores: Tensor) -> Tensor:
-    best, index = scores.max(-1, keepdim=True)
-    return index.float().masked_fill_(best.isnan(), -1)
+    """The index (..., 1) of the first largest score, or -1 for NaN. `argmax` takes up to 7 times as long."""
+    count = scores.shape[-1]
+    winning = torch.eq(scores, scores.amax(-1, keepdim=True), out=torch.empty_like(scores))
+    rank = winning.mul_(torch.arange(count, 0, -1, device=scores.device, dtype=scores.dtype)).amax(
+        -1, keepdim=True
+    )
+    return (count - rank).masked_fill_(rank == 0, -1)
 
 
 def decided(stages: Chain, soft: bool = False) -> list[Stage]:

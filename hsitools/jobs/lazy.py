@@ -15,7 +15,9 @@ from dask.task_spec import DataNode, Task, TaskRef
 
 from hsitools.engine.chain import Chain, decided
 from hsitools.engine.engine import Engine, count_channels, fill_unit
+from hsitools.engine.pipeline import Pipeline
 from hsitools.engine.tasks import Work, perform
+from hsitools.grid import Window
 from hsitools.io.cube import georeference
 from hsitools.io.scene import Scene
 from hsitools.jobs.tiles import Labeller, admit, features_of, provenance
@@ -49,27 +51,23 @@ def _lazy(
     weakref.finalize(pipeline, engine.close)
     shape = engine.tile_shape(pipeline, pipeline.top)
     tiles = list(scene.grid.tiles(shape))
+    passes = engine.passes(pipeline, tiles)
 
     name = f"hsitools-{uuid.uuid4().hex}"
-    shared = f"pipeline-{name}"
-    graph: dict[Any, Any] = {shared: DataNode(shared, pipeline)}
-    below = 0
-    for level, windows in [*engine.passes(pipeline, tiles), (None, tiles)]:
-        for window in windows:
-            if level is None:
-                key = (name, window.top // shape[0], window.left // shape[1], *[0] * (channels is not None))
-                task = partial(perform, work, 1, window=window)
-            else:
-                key = (f"fill{level}-{name}", *window)
-                task = partial(perform, partial(fill_unit, level), 1, window=window)
-            units = (
-                pipeline.layers[below].units(pipeline.context(level or pipeline.top, below, window))
-                if below
-                else []
-            )
-            waits = [TaskRef(wait) for unit in units if (wait := (f"fill{below}-{name}", *unit)) in graph]
-            graph[key] = Task(key, partial(_after, task), TaskRef(shared), *waits)
-        below = level or 0
+    graph: dict[Any, Any] = {(shared := f"pipeline-{name}"): DataNode(shared, pipeline)}
+
+    def add(key: tuple[Any, ...], work: Work, level: int, window: Window) -> None:
+        below = max((filled for filled, _ in passes if filled < level), default=0)
+        units = pipeline.layers[below].units(pipeline.context(level, below, window)) if below else []
+        waits = [TaskRef(wait) for unit in units if (wait := (f"fill-{name}", below, *unit)) in graph]
+        graph[key] = Task(key, partial(_after, work, window), TaskRef(shared), *waits)
+
+    for level, units in passes:
+        for unit in units:
+            add((f"fill-{name}", level, *unit), partial(fill_unit, level), level, unit)
+    for tile in tiles:
+        place = (tile.top // shape[0], tile.left // shape[1])
+        add((name, *place) if channels is None else (name, *place, 0), work, pipeline.top + 1, tile)
 
     chunks = da.core.normalize_chunks(shape, scene.grid.shape)
     if channels is None:
@@ -77,5 +75,5 @@ def _lazy(
     return scene, da.Array(graph, name, (*chunks, (channels,)), np.float32)
 
 
-def _after(task: Any, pipeline: Any, *_: None) -> Any:
-    return task(pipeline)
+def _after(work: Work, window: Window, pipeline: Pipeline, *_waited_for: None) -> Any:
+    return perform(work, 1, pipeline, window)

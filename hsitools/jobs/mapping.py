@@ -46,7 +46,8 @@ class TileWork:
         labels, shares = self.labeller.decide(pipeline, window)
         arrays = {"labels": labels}
         if shares is not None:
-            arrays |= {"memberships": shares.numpy(), "confidence": shares.amax(-1, keepdim=True).numpy()}
+            own = np.searchsorted(np.unique(self.labeller.values), labels)[..., None]
+            arrays |= {"memberships": shares, "confidence": np.take_along_axis(shares, own, -1)}
         if self.glance:
             arrays |= self.glance.take(pipeline, window, labels, arrays["confidence"][..., 0])
         self.finished.save(window, {name: arrays[name] for name in self.names})

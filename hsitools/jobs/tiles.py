@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from hsitools import __version__
 from hsitools.engine.chain import winners
@@ -53,7 +52,7 @@ class Labeller:
         values = model.legend.values[np.argsort(model.order)]
         return cls(model.method, values if lookup is None else lookup[values])
 
-    def decide(self, pipeline: Pipeline, window: Window) -> tuple[np.ndarray, Tensor | None]:
+    def decide(self, pipeline: Pipeline, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
         """Labels (y, x) and, if the decision is soft, probabilities (y, x, class) with NaN at nodata."""
         decisions, valid = pipeline.read(pipeline.top, window)
         decisions = decisions.cpu()
@@ -64,7 +63,7 @@ class Labeller:
         # Puts the scores in the legend's order, and adds up those that an edited legend has merged.
         shares = decisions[..., 1:] @ torch.from_numpy(self.values[:, None] == np.unique(self.values)).float()
         shares[torch.from_numpy(~valid)] = torch.nan
-        return labels, shares
+        return labels, shares.numpy()
 
     def labels(self, pipeline: Pipeline, window: Window) -> np.ndarray:
         return self.decide(pipeline, window)[0]

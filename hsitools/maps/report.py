@@ -25,7 +25,7 @@ class Report:
         legend: The map's classes.
         counts: Pixels of each class in the full-size map, in the legend's order.
         labels: The map's values (h, w), decimated to at most about 1000 pixels a side.
-        confidence: The largest class probability (h, w), NaN at nodata.
+        confidence: The probability of each pixel's class (h, w), NaN at nodata.
         image: The scene's `view_bands` (h, w, 3), unstretched, NaN at nodata.
         image_bands: The description that `view_bands` gave.
         band_numbers: The kept bands' numbers in the scene, from 1.
