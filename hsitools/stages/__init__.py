@@ -10,19 +10,26 @@ from hsitools.stages.fuzzy import (
 )
 from hsitools.stages.kmeans import distinct_cmeans, kmeans
 from hsitools.stages.linear import Linear, affine
+from hsitools.stages.neighbours import Components, Context, fit_context, neighbour_pairs
 from hsitools.stages.pca import principal_axes
 from hsitools.stages.signal import evened_components, noise_floor, signal_components, without_spikes
+from hsitools.stages.smoothing import Smoothing
 
 __all__ = [
+    "Components",
+    "Context",
     "Linear",
     "Memberships",
+    "Smoothing",
     "affine",
     "distinct_cmeans",
     "evened_components",
+    "fit_context",
     "fuzzy_cmeans",
     "kmeans",
     "memberships",
     "nearest_centre",
+    "neighbour_pairs",
     "noise_floor",
     "power",
     "principal_axes",

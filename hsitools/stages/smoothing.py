@@ -1,0 +1,87 @@
+"""Edge-preserving smoothing whose cost hardly grows with its radius."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hsitools.stage import Stage
+
+GUIDE = 8
+"""Edges are sought in this many leading channels. Later ones add more noise than they add edges."""
+
+ROUNDS = 3
+OWN_WEIGHT = 0.1
+"""Small, so that a mixed pixel on a boundary joins the side that it resembles instead of staying apart."""
+
+BLOCKED = 30.0
+"""A path at least this long carries nothing. It also keeps out subnormal numbers, which are slow."""
+
+
+def strides(radius: int) -> list[int]:
+    """The radius, halved again and again down to 1, shortest first."""
+    return [*strides((radius + 1) // 2), radius] if radius > 1 else [1]
+
+
+class Smoothing(Stage):
+    """Averages each pixel with those that can be reached from it without crossing an edge.
+
+    The path between two pixels of a row or column has the length L = Σ ‖step‖ / (`step` × √radius / 2),
+    summed over the steps between adjacent pixels in the input's first `GUIDE` channels. `step` is the
+    scene's median ‖step‖. For each stride s, along columns and then rows, three times over:
+
+        x(i) ← (0.1 x(i) + w₋ x(i − s) + w₊ x(i + s)) / (0.1 + w₋ + w₊),   w = exp(−L)
+
+    No path leads through nodata or beyond the tile.
+    """
+
+    name = "smoothing"
+    cache = True
+    precision = "float16"
+    radius: int
+    step: float
+
+    def __init__(self, radius: int, step: float, **fields: Any) -> None:
+        super().__init__(radius=radius, step=step, **fields)
+        self.halo = ROUNDS * sum(strides(radius))
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        planes = x.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
+        shares = {axis: self._shares(planes[:GUIDE], valid, axis) for axis in (-2, -1)}
+        # A CPU takes one plane at a time through all the passes, so that it stays in the cache.
+        for part in planes.split(1 if x.is_cpu else len(planes)):
+            for stride in strides(self.radius) * ROUNDS:
+                for axis, along in shares.items():
+                    if stride in along:
+                        first, second = _pairs(part, axis, stride)
+                        difference = second - first
+                        first.addcmul_(difference, along[stride][0])
+                        second.addcmul_(difference, along[stride][1], value=-1)
+        return planes.permute(1, 2, 0)
+
+    def _shares(self, guide: Tensor, valid: Tensor, axis: int) -> dict[int, tuple[Tensor, Tensor]]:
+        """For each stride that fits the tile: how much of their difference each pixel of a pair takes."""
+        # Sums are written as loops: the order of a reduction, and so its rounding, depends on the tile.
+        squares = sum(torch.sub(*_pairs(plane, axis, 1)).square_() for plane in guide)
+        assert isinstance(squares, Tensor)
+        steps = squares.sqrt_().mul_(2 / (self.step * self.radius**0.5))
+        steps.masked_fill_(~torch.logical_and(*_pairs(valid, axis, 1)), BLOCKED)
+        shares, length = {}, steps
+        for stride in range(1, min(self.radius, steps.shape[axis]) + 1):
+            if stride > 1:
+                length = _pairs(length, axis, 1)[0] + _pairs(steps, axis, stride - 1)[1]
+            if stride in strides(self.radius):
+                weight = length.clamp_max(BLOCKED).neg_().exp_().mul_(length < BLOCKED)
+                totals = _pairs(torch.full_like(guide[0], OWN_WEIGHT), axis, stride)
+                for total in totals:
+                    total += weight
+                shares[stride] = (weight / totals[0], weight / totals[1])
+        return shares
+
+
+def _pairs(x: Tensor, axis: int, stride: int) -> tuple[Tensor, Tensor]:
+    """Two views of `x`, the second `stride` further along `axis`."""
+    count = x.shape[axis] - stride
+    return x.narrow(axis, 0, count), x.narrow(axis, stride, count)

@@ -1,0 +1,77 @@
+"""Fitting autocluster: components, smoothing, anchors, their merging, and a mixture."""
+
+import torch
+from torch import Tensor
+
+from hsitools import FitData, Stage
+from hsitools.stages import (
+    Memberships,
+    distinct_cmeans,
+    fit_context,
+    kmeans,
+    nearest_centre,
+    neighbour_pairs,
+    principal_axes,
+    without_spikes,
+)
+from hsitools_autocluster import AutoclusterOptions
+from hsitools_autocluster.anchors import merge
+from hsitools_autocluster.mixture import refine
+
+SAMPLE = 24_000
+MOST_COMPONENTS = 20
+RIDGE = 1.5
+WHITENING = 0.35
+COMPRESSION = 0.5
+STRIDES = (1, 2, 4)
+"""Pixels this far apart count as touching."""
+
+
+def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
+    k = data.clusters
+    context = fit_context(data, min(k + 1, MOST_COMPONENTS), RIDGE, root=True)
+    radius = context.radius if options.radius is None else options.radius
+    stages: list[Stage] = [context.components, context.smoothing(radius)] if radius else [context.components]
+    data.note(
+        f"autocluster used {len(context.components.bias)} components of the "
+        f"{'square roots of the ' if context.components.root else ''}spectra, "
+        f"{f'smoothed with radius {radius}' if radius else 'not smoothed'}."
+    )
+    x = without_spikes(data.sample(SAMPLE, stages).cpu(), k)
+    patches = [(values.cpu(), valid.cpu()) for values, valid in data.patches(48, 32, stages)]
+    return [*stages, cluster(x, patches, k).to(data.device)]
+
+
+def cluster(x: Tensor, patches: list[tuple[Tensor, Tensor]], k: int) -> Stage:
+    """The last stage, from a sample `x` (n, d) of the features and from `patches` of them."""
+    mean, axes, variances = principal_axes(x, x.shape[1])
+    basis = axes / variances.clamp_min(1e-6 * variances[0] + 1e-30) ** (WHITENING / 2)
+
+    def placed(features: Tensor) -> Tensor:
+        # Far from the mean, differences count for less: else a rare, odd material takes several clusters.
+        y = (features - mean) @ basis
+        return y / y.norm(dim=-1, keepdim=True).clamp_min(1e-9) ** COMPRESSION
+
+    points = placed(x)
+    count = min(max(96, 8 * k), max(512, 2 * k), len(x))
+    anchors = kmeans(points, count, restarts=1, iterations=6)
+    used, owners, sizes = nearest_centre(points, anchors).unique(return_inverse=True, return_counts=True)
+    if len(used) >= k:
+        anchors = anchors[used]
+        maps = [
+            (nearest_centre(placed(y).flatten(0, 1), anchors).view_as(valid), valid) for y, valid in patches
+        ]
+        spread = points.var(0).sum().sqrt()
+        clusters = merge(anchors / spread, sizes, _contacts(maps, len(anchors)), k)
+        if mixture := refine(x, clusters[owners], k):
+            return mixture
+    # Clusters of a few pixels each have no covariance to speak of.
+    return Memberships(centres=distinct_cmeans(x, kmeans(x, k), 1)[0], fuzzifier=2.0)
+
+
+def _contacts(maps: list[tuple[Tensor, Tensor]], count: int) -> Tensor:
+    """How often (count, count) two anchors lie near each other in `maps` of anchors and validity."""
+    pairs = [neighbour_pairs(maps, stride) for stride in STRIDES]
+    codes = torch.cat([first * count + second for first, second in pairs])
+    contacts = codes.bincount(minlength=count**2).view(count, count)
+    return contacts + contacts.T
