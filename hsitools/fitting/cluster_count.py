@@ -47,7 +47,7 @@ def choose_clusters(data: FitData) -> tuple[int, dict[int, float]]:
     data.note(
         "The pixels form clear groups, so each number of clusters is scored by its silhouette."
         if clear
-        else f"The pixels form no clear groups, so a cluster is worth adding if it removes {PRICE:.0%} of the scatter."
+        else f"The pixels form no clear groups, so each cluster must remove about {PRICE:.0%} of the scatter."
     )
     return max(scores, key=scores.__getitem__), scores
 

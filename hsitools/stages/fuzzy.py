@@ -52,11 +52,11 @@ def fuzzy_cmeans(
     """The centres (k, d) that minimise Σ_ji u_ji^m ‖x_i − c_j‖² over the rows of `x`, from the given start.
 
     Each iteration takes memberships, then c_j = Σ_i u_ji^m x_i / Σ_i u_ji^m. At m = 1 that is Lloyd's
-    k-means. It stops once no centre moves by more than `tolerance` times the data's standard deviation.
+    k-means. It stops once no centre moves by more than `tolerance` times the points' median radius.
     """
-    mean = x.mean(0)
-    x, centres = x - mean, centres - mean
-    settled = tolerance * x.norm() / len(x) ** 0.5
+    middle = _middle(centres)
+    x, centres = x - middle, centres - middle
+    settled = tolerance * x.norm(dim=1).median()
     for _ in range(iterations):
         sums, totals = torch.zeros_like(centres), torch.zeros_like(centres[:, :1])
         for block in blocks(x, len(centres)):
@@ -66,13 +66,12 @@ def fuzzy_cmeans(
         previous, centres = centres, torch.where(totals > _TINY, sums / totals, centres)
         if (centres - previous).norm(dim=1).max() <= settled:
             break
-    return centres + mean
+    return centres + middle
 
 
 def closeness(x: Tensor, centres: Tensor) -> Tensor:
     """−‖x − c‖²/2 (..., k), less a term that all centres share, in one matrix product."""
-    # Measuring the centres from their middle keeps the data's offset from swamping their differences.
-    middle = centres.mean(0)
+    middle = _middle(centres)
     offsets = centres - middle
     return affine(x, offsets, -(offsets * (middle + offsets / 2)).sum(1))
 
@@ -80,6 +79,11 @@ def closeness(x: Tensor, centres: Tensor) -> Tensor:
 def nearest_centre(x: Tensor, centres: Tensor) -> Tensor:
     """The index (n) of the centre that is nearest to each row of `x`."""
     return torch.cat([closeness(block, centres).max(1).indices for block in blocks(x, len(centres))])
+
+
+def _middle(centres: Tensor) -> Tensor:
+    """An origin from which float32 can tell the centres apart, even if one of them sits on wild values."""
+    return centres.median(0).values
 
 
 class Memberships(Stage):
@@ -93,6 +97,6 @@ class Memberships(Stage):
         return closeness(x, self.centres)
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
-        middle = self.centres.mean(0)
+        middle = _middle(self.centres)
         distances = squared_distances(self.centres - middle, (x - middle).flatten(0, -2))
         return memberships(distances, self.fuzzifier).T.reshape(scores.shape)

@@ -69,8 +69,10 @@ def _occupied(x: Tensor, centres: Tensor) -> Tensor:
     return centres
 
 
-def distinct_cmeans(x: Tensor, start: Tensor, fuzzifier: float, *, iterations: int = 100) -> tuple[Tensor, float]:
-    """Fuzzy c-means whose clusters are distinct and non-empty: their centres (k, d), and the m that gave them.
+def distinct_cmeans(
+    x: Tensor, start: Tensor, fuzzifier: float, *, iterations: int = 100
+) -> tuple[Tensor, float]:
+    """Fuzzy c-means with distinct, non-empty clusters: their centres (k, d), and the m that gave them.
 
     Above a fuzzifier that depends on the data, centres fall onto each other. Then m − 1 is halved and the
     fit starts again from k-means, down to k-means itself.

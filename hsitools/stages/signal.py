@@ -1,8 +1,8 @@
 """Principal components in units of each band's noise, which is estimated from single pixels."""
 
-import torch
 from torch import Tensor
 
+from hsitools.errors import HsiError
 from hsitools.stages.pca import principal_axes
 
 MANY = 10
@@ -42,11 +42,13 @@ def signal_components(x: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
     noise = band_noise(x[:8192])
     mean, axes, variances = principal_axes(x / noise, count)
     real = variances > 1e-9 * variances[0]
+    if not real.any():
+        raise HsiError("Nearly all pixels have one and the same spectrum. If it is a fill, --mask it out.")
     return mean * noise, axes[:, real] / noise[:, None] / variances[real].sqrt(), variances[real]
 
 
 def noise_floor(variances: Tensor) -> float:
-    """The variance of a component that holds only noise: the last one's, or 0 if there are too few to tell."""
+    """The variance of a component that holds only noise: the last one's, or 0 if there are too few."""
     return float(variances[-1]) if len(variances) >= MANY else 0.0
 
 

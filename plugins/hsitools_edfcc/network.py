@@ -66,4 +66,6 @@ class Encoder(Stage):
         return cls(depth=len(layers), **weights, **biases)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        return through([(getattr(self, f"weight{n}"), getattr(self, f"bias{n}")) for n in range(self.depth)], x)
+        return through(
+            [(getattr(self, f"weight{n}"), getattr(self, f"bias{n}")) for n in range(self.depth)], x
+        )

@@ -4,11 +4,13 @@ import torch
 from torch import Tensor
 
 from hsitools import Stage
-from hsitools.stages import memberships, squared_distances
+from hsitools.stages import Linear, memberships, squared_distances
 
 
-def subclass_memberships(x: Tensor, means: Tensor, neighbours: int, fuzzifier: float) -> tuple[Tensor, Tensor]:
-    """Y in sparse form: the t nearest of `means` (q, e) to each row of `x` (n, e), and its memberships in them.
+def subclass_memberships(
+    x: Tensor, means: Tensor, neighbours: int, fuzzifier: float
+) -> tuple[Tensor, Tensor]:
+    """Y in sparse form: the t nearest of `means` (q, e) to each row of `x` (n, e), and its memberships.
 
     Both are (t, n), nearest first.
     """
@@ -25,6 +27,17 @@ def subclass_memberships(x: Tensor, means: Tensor, neighbours: int, fuzzifier: f
     return (nearest & last_bits).long(), memberships((nearest & ~last_bits).view(torch.float32), fuzzifier)
 
 
+class Projection(Linear):
+    """x ↦ Wᵀ(x − mean), kept within the range of float16 even for a wild pixel."""
+
+    name = "fcmms.projection"
+    cache = True
+    precision = "float16"
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        return super().forward(x, valid).clamp_(-60_000, 60_000)
+
+
 class SubclassMemberships(Stage):
     """L = YZ: memberships in the nearest `neighbours` of `means` (q, e), times theirs in `classes` (q, k)."""
 
@@ -35,7 +48,9 @@ class SubclassMemberships(Stage):
     fuzzifier: float
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        subclasses, shares = subclass_memberships(x.flatten(0, -2), self.means, self.neighbours, self.fuzzifier)
+        subclasses, shares = subclass_memberships(
+            x.flatten(0, -2), self.means, self.neighbours, self.fuzzifier
+        )
         scores = self.classes.index_select(0, subclasses[0]).mul_(shares[0, :, None])
         for subclass, share in zip(subclasses[1:], shares[1:], strict=True):
             scores.addcmul_(self.classes.index_select(0, subclass), share[:, None])

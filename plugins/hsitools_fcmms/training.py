@@ -7,7 +7,6 @@ from torch import Tensor
 
 from hsitools import FitData, OptionError, Stage
 from hsitools.stages import (
-    Linear,
     distinct_cmeans,
     kmeans,
     nearest_centre,
@@ -16,7 +15,7 @@ from hsitools.stages import (
     without_spikes,
 )
 from hsitools_fcmms import FcmmsOptions, updates
-from hsitools_fcmms.subclasses import SubclassMemberships
+from hsitools_fcmms.subclasses import Projection, SubclassMemberships
 
 SAMPLE = 16_384
 COMPONENTS = 16
@@ -48,7 +47,7 @@ def fit(data: FitData, options: FcmmsOptions) -> list[Stage]:
     centres, fuzzifier = distinct_cmeans(standing, centres, options.fuzzifier)
     classes = updates.update_shares(means, centres, fuzzifier).T
     return [
-        Linear.centred(mean, basis @ projection, cache=True, precision="float16"),
+        Projection.centred(mean, basis @ projection),
         SubclassMemberships(
             means=means,
             classes=classes,
