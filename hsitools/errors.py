@@ -12,3 +12,10 @@ class OptionError(HsiError, ValueError):
 def flag(name: str) -> str:
     """The command-line spelling of a keyword argument: `label_field` is `--label-field`."""
     return "--" + name.replace("_", "-")
+
+
+def require_text(path: str) -> str:
+    """`path`, unless it holds bytes that are no text, which GDAL cannot be given."""
+    if path.encode(errors="replace").decode() != path:
+        raise HsiError(f"The name {path!r} is not valid UTF-8. Rename it.")
+    return path

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from hsitools import __version__
-from hsitools.engine.chain import put_together, take_apart
+from hsitools.engine.chain import digest, put_together, take_apart
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, check_output
 from hsitools.maps.legend import Legend
@@ -77,6 +77,12 @@ class Model:
     def feature_stages(self) -> list[Stage]:
         cached = [level for level, stage in enumerate(self.stages[:-1], 1) if stage.cache]
         return self.stages[: max(cached, default=len(self.stages) - 1)]
+
+    @property
+    def digest(self) -> str:
+        """A key for all that decides this model's maps."""
+        described, tensors = take_apart(self.stages)
+        return digest([described, self.order, self.legend.to_json(), asdict(self.signature.bands)], tensors)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the model, whole or not at all. A file that exists is replaced only with `overwrite`."""

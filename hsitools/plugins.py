@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache
@@ -40,7 +41,6 @@ class Registry:
     def __init__(self) -> None:
         self.manager = pluggy.PluginManager("hsitools")
         self.manager.add_hookspecs(hookspecs)
-        self.hook = self.manager.hook
         self.plugins: list[Plugin] = []
         self.methods: dict[str, Method] = {}
 
@@ -90,6 +90,21 @@ class Registry:
         for option in describe_options(method.options):
             if option.name in CORE_OPTIONS:
                 raise HsiError(f"{flag(option.name)} is an option of the core. Rename it in {method.name}.")
+
+    def open(self, path: str, variable: str | None) -> Any:
+        """What the first willing reader makes of `path`, or None. One that crashes is passed over."""
+        everyone = self.manager.get_plugins()
+        for reader in reversed(self.manager.hook.hsitools_open.get_hookimpls()):
+            alone = self.manager.subset_hook_caller("hsitools_open", everyone - {reader.plugin})
+            try:
+                if (opened := alone(path=path, variable=variable)) is not None:
+                    return opened
+            except HsiError:
+                raise
+            except Exception as error:
+                failure = f"The reader of {reader.plugin_name} failed: {type(error).__name__}"
+                logging.getLogger("hsitools").warning(f"{failure}: {str(error).replace(path, 'the file')}")
+        return None
 
     def method(self, name: str) -> Method:
         """The method called `name`; else an error that says which plugin failed, or what there is."""

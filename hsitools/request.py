@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from hsitools.engine.settings import Settings
 from hsitools.errors import OptionError, flag
+from hsitools.fingerprint import file_digest, fingerprint
 from hsitools.io.open import open_scene
 from hsitools.io.scene import Scene
 from hsitools.io.source import redact
@@ -29,13 +32,31 @@ class Inputs:
     @property
     def described(self) -> dict[str, str]:
         """The options that were given, as text that is safe to store."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return {
-            name: "an array" if hasattr(value, "dims") else redact(value) for name, value in given.items()
+        given = {
+            name: str(value) for name, value in vars(self).items() if value is not None and name != "mask"
         }
+        return given if self.mask is None else given | {"mask": name_of(self.mask)}
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.described, content_key(self.mask))
 
     def open(self, source: Any) -> Scene:
         return open_scene(source, **vars(self))
+
+
+def name_of(source: Any) -> str:
+    """What to call labels or a mask, wherever the command is typed. It may name a layer: `a.gpkg:2024`."""
+    return Path(redact(source)).name if isinstance(source, str | os.PathLike) else "an array"
+
+
+def content_key(source: Any) -> str | None:
+    """A key for what an array or a local file holds; None for anything else."""
+    if isinstance(source, str | os.PathLike):
+        return file_digest(source) if Path(source).is_file() else None
+    from dask.tokenize import tokenize
+
+    return None if source is None else tokenize(source)
 
 
 def take_settings(given: dict[str, Any]) -> Settings:
@@ -48,7 +69,12 @@ def take_settings(given: dict[str, Any]) -> Settings:
 
 def as_list(scenes: Any) -> list[Any]:
     """One scene or several, as a list. A DataArray can be iterated, but is one scene."""
-    single = isinstance(scenes, str | Scene) or hasattr(scenes, "shape") or not hasattr(scenes, "__iter__")
+    single = (
+        isinstance(scenes, str | Scene)
+        or hasattr(scenes, "shape")
+        or hasattr(scenes, "dims")
+        or not hasattr(scenes, "__iter__")
+    )
     sources = [scenes] if single else list(scenes)
     if not sources:
         raise OptionError("No scene was given.")

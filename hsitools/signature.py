@@ -15,7 +15,7 @@ from hsitools.errors import HsiError
 from hsitools.io.bands import format_ranges
 from hsitools.io.scene import Scene
 from hsitools.io.screen import offered_bands
-from hsitools.io.survey import MISSING, Survey, bad_bands
+from hsitools.io.survey import Survey, dead_bands
 from hsitools.stages.pca import principal_axes
 
 Rows = TypeVar("Rows", Tensor, np.ndarray)
@@ -25,9 +25,6 @@ PIXELS = 4096
 
 OTHER_UNITS = 30
 """No two landscapes differ in brightness by this factor, so beyond it the units differ."""
-
-SUSPECT_UNITS = 5
-"""Beyond this factor the units differ if most of the pixels are also unlike the training data."""
 
 
 @dataclass(frozen=True)
@@ -125,18 +122,25 @@ class Signature:
         """The share of `spectra` that are unlike the training data."""
         return float((self.strangeness(thinned(spectra)) > self.limit).float().mean())
 
+    def in_other_units(self, spectra: Tensor) -> bool:
+        """Whether `spectra` are too bright or dark for any landscape, or familiar only once ×10 or ÷10."""
+        level = level_of(spectra)
+        if max(level, self.level) > OTHER_UNITS * min(level, self.level):
+            return True
+        return self.unlike(spectra) > 0.5 + self.unlike(spectra * (10 if level < self.level else 0.1))
+
     def admit(self, scene: Scene, seen: Survey) -> tuple[np.ndarray, float]:
         """The scene's index for each band, and the share of its surveyed pixels unlike the training data."""
         found = self.bands.match(scene)
-        empty = [number for number, reason in bad_bands(scene, seen).items() if reason == MISSING]
-        _refuse_bands(scene, np.intersect1d(found + 1, empty), "missing in much of the scene")
+        dead = np.array(list(dead_bands(scene, seen)), int)
+        _refuse_bands(scene, np.intersect1d(found + 1, dead), "constant, or missing in much of the scene")
         x, _ = to_spectra(scene, found, thinned(seen.stored), torch.device("cpu"))
         if not len(x):
             raise HsiError(
                 f"{scene.name} has no valid pixel in the model's bands. Check --nodata and --mask."
             )
         unlike, level = self.unlike(x), level_of(x)
-        if differ(level, self.level, SUSPECT_UNITS if unlike > 0.9 else OTHER_UNITS):
+        if self.in_other_units(x):
             raise HsiError(
                 f"{scene.name} is on another value scale: its spectra peak near {level:.4g}, and the model's "
                 f"near {self.level:.4g}. Declare the scale in the file (a GeoTIFF's band scale, ENVI's "
@@ -155,10 +159,6 @@ class Signature:
 def level_of(spectra: Tensor) -> float:
     """A bright pixel's peak value. Peaks differ far less between water and land than means do."""
     return float(thinned(spectra).abs().amax(1).quantile(0.9))
-
-
-def differ(first: float, second: float, factor: float) -> bool:
-    return max(first, second) > factor * min(first, second)
 
 
 def thinned(pixels: Rows, about: int = PIXELS) -> Rows:

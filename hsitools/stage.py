@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hsitools.errors import HsiError
+
 STAGES: dict[str, type[Stage]] = {}
 """Every stage class imported so far, by name. A model file can name these and nothing else."""
 
@@ -50,6 +52,9 @@ class Stage(torch.nn.Module):
         super().__init_subclass__()
         if "name" not in vars(cls):
             cls.name = f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+        other = STAGES.get(cls.name, cls)
+        if (other.__module__, other.__qualname__) != (cls.__module__, cls.__qualname__):
+            raise HsiError(f"The stage name {cls.name!r} is taken by {other}. Give {cls} its own.")
         STAGES[cls.name] = cls
 
     def __init__(self, **fields: Any) -> None:
@@ -65,7 +70,13 @@ class Stage(torch.nn.Module):
                 self._weight_names.append(key)
             else:
                 # Through JSON now, so that a stage behaves the same before and after it is saved.
-                self._config[key] = json.loads(json.dumps(value, default=np.generic.item))
+                try:
+                    self._config[key] = json.loads(json.dumps(value, default=np.generic.item))
+                except TypeError:
+                    raise HsiError(
+                        f"The keyword `{key}` of the stage {self.name} is neither one array nor plain JSON. "
+                        "Pass each array by its own keyword, and build torch modules inside __init__."
+                    ) from None
                 setattr(self, key, self._config[key])
 
     def config(self) -> dict[str, Any]:
@@ -98,5 +109,8 @@ class NumpyStage(Stage):
         raise NotImplementedError
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        result = self.compute(*(tensor.cpu().numpy() for tensor in inputs))
+        arrays = [tensor.cpu().numpy() for tensor in inputs]
+        for array in arrays:
+            array.flags.writeable = False
+        result = self.compute(*arrays)
         return torch.from_numpy(np.array(result, np.float32)).to(inputs[0].device)

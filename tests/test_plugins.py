@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 import hsitools
 from hsitools import hookspecs
 from hsitools.plugins import CORE_OPTIONS, HOOKS, registry
+from hsitools.stages import Linear
 from hsitools.testing import synthetic_scene
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +61,21 @@ def test_a_method_whose_fit_does_not_import_says_so(install, cli):
     install("broken", plugin().replace("broken:fit", "no_such_module:fit"))
     synthetic_scene().write("scene.tif")
     assert "no_such_module" in cli("run broken scene.tif", status=1).stderr
+
+
+def test_a_reader_that_crashes_stops_no_scene(install, cli):
+    install(
+        "broken", "import hsitools\n@hsitools.hookimpl\ndef hsitools_open(path):\n    import no_such_library"
+    )
+    synthetic_scene().write("scene.tif")
+    assert "no_such_library" in cli("run kmeans scene.tif -k 4").stderr
+
+
+def test_a_stage_that_could_not_be_saved_is_refused_with_the_reason():
+    with pytest.raises(hsitools.HsiError, match="'linear' is taken"):
+        type("Twin", (hsitools.Stage,), {"name": "linear"})
+    with pytest.raises(hsitools.HsiError, match="`net`"):
+        Linear(net=torch.nn.Linear(2, 2))
 
 
 def test_every_option_of_the_core_is_reserved():

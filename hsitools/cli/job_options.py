@@ -19,10 +19,12 @@ def _click_option(option: Option) -> Decorator:
     spelling = flag(option.name)
     if option.kind is bool:
         both = f"{spelling}/--no-{spelling[2:]}"
-        return click.option(both, default=option.default, help=option.help, show_default=True)
+        return click.option(both, option.name, default=option.default, help=option.help, show_default=True)
     kind: Any = click.Path(path_type=Path) if option.kind is Path else option.kind
     kind = click.Choice(option.choices) if option.choices else kind
-    return click.option(spelling, type=kind, default=option.default, help=option.help, show_default=True)
+    return click.option(
+        spelling, option.name, type=kind, default=option.default, help=option.help, show_default=True
+    )
 
 
 running_options = together(

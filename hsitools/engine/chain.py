@@ -42,7 +42,15 @@ def put_together(described: list[dict[str, Any]], tensors: Mapping[str, Tensor])
         state = {
             key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)
         }
-        stage = STAGES[record["name"]](**record["config"], **{key: state[key] for key in record["weights"]})
+        try:
+            stage = STAGES[record["name"]](
+                **record["config"], **{key: state[key] for key in record["weights"]}
+            )
+        except TypeError as error:
+            raise HsiError(
+                f"The stage {record['name']} cannot be rebuilt: {error}. Its __init__ must hand all its "
+                "arguments on to Stage.__init__, as keywords of the same names."
+            ) from error
         stage.load_state_dict(state)
         stages.append(stage.eval().requires_grad_(False))
     return stages
@@ -111,7 +119,7 @@ def call(stage: Stage, x: Tensor, valid: Tensor, spectra: Tensor | None) -> Tens
 class Decision(Stage):
     """A model's last stage and the choice among its scores.
 
-    Channel 0 is the index of the largest score, or -1 if a score is NaN. Probabilities follow on request.
+    Channel 0 is the index of the largest score, or -1 if that is not finite. Probabilities follow on request.
     """
 
     name = "decision"
@@ -129,9 +137,11 @@ class Decision(Stage):
 
 
 def choose(scores: Tensor) -> Tensor:
-    """The index (..., 1) of the first largest score, or -1 for NaN. `argmax` takes up to 7 times as long."""
+    """The index (..., 1) of the first largest score, or -1 if that is not finite. Faster than `argmax`."""
     count = scores.shape[-1]
-    winning = torch.eq(scores, scores.amax(-1, keepdim=True), out=torch.empty_like(scores))
+    best = scores.amax(-1, keepdim=True)
+    # Zero times an infinite score is NaN, which equals nothing.
+    winning = torch.eq(scores, best + 0 * best, out=torch.empty_like(scores))
     rank = winning.mul_(torch.arange(count, 0, -1, device=scores.device, dtype=scores.dtype)).amax(
         -1, keepdim=True
     )
@@ -147,7 +157,7 @@ def winners(decisions: Tensor, method: str) -> Tensor:
     index = decisions[..., 0].long()
     if index.numel() and index.min() < 0:
         raise HsiError(
-            f"{method} scored a valid pixel as NaN. Name any undeclared fill value with --nodata; "
-            "otherwise the fault is the method's."
+            f"{method} gave a valid pixel no finite score. Name any undeclared fill value with --nodata; "
+            "otherwise the fault is the method's, such as a float16 layer beyond 65,504."
         )
     return index

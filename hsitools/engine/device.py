@@ -3,7 +3,7 @@
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from hsitools.errors import HsiError, OptionError
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
 _thread = threading.local()
+_mps = threading.RLock()
 
 
 def find_device(name: str) -> torch.device:
@@ -49,16 +50,19 @@ def working(device: torch.device, threads: int) -> Iterator[None]:
     """The state that a task runs in. All of it is per thread, and the caller's own comes back afterwards.
 
     On CUDA each thread has a stream, so one tile is read and copied while another is computed.
+    PyTorch's MPS backend crashes under two threads, so there tasks take turns.
     """
     stream = None
+    guard: AbstractContextManager[object] = _mps if device.type == "mps" else nullcontext()
     if device.type == "cuda":
         streams = vars(_thread)
         stream = streams.get(str(device)) or streams.setdefault(str(device), torch.cuda.Stream(device))
         stream.wait_stream(torch.cuda.default_stream(device))
+        guard = torch.cuda.stream(stream)
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with torch.inference_mode(), torch.cuda.stream(stream) if stream else nullcontext():
+        with torch.inference_mode(), guard:
             yield
     finally:
         torch.set_num_threads(before)

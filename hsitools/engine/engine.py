@@ -34,7 +34,7 @@ class Engine:
         self.cache = Cache(settings.cache_dir) if settings.cache else None
         self.bars = Bars(settings.progress)
         self.scratch: Path | None = None
-        """Where layers go that a halo needs and the cache does not take. By default, a temporary folder."""
+        """Set where a fit and the map after it are to share the layers that are not cached."""
         self._nonce = uuid.uuid4().hex
 
     def __enter__(self) -> Engine:
@@ -50,6 +50,10 @@ class Engine:
             cluster.close()
         if temporary := vars(self).get("_temporary"):
             temporary.cleanup()
+
+    def check(self) -> None:
+        """Fail now if the cluster or the device is not there. A cluster's workers find their own."""
+        _ = self.cluster or self.device
 
     def release(self) -> None:
         """Let the cache evict what has been used so far."""
@@ -72,11 +76,17 @@ class Engine:
         """A parallel `map` on this machine."""
         return in_threads(function, items, self.settings.threads)
 
-    def pipeline(self, scene: Scene, bands: np.ndarray, stages: Chain, store: bool = True) -> Pipeline:
-        """The scene through `stages`, with a layer for each cached stage that can or must have one."""
+    def pipeline(
+        self, scene: Scene, bands: np.ndarray, stages: Chain, store: bool = True, scratch: Path | None = None
+    ) -> Pipeline:
+        """The scene through `stages`, with a layer for each cached stage that can or must have one.
+
+        A layer that a halo needs and the cache does not take goes to the engine's scratch folder, else to
+        this `scratch`, else to a temporary one.
+        """
         pipeline = Pipeline(scene, bands, stages, self.settings.device)
         for level, stage in enumerate(stages, 1):
-            if store and stage.cache and (layer := self._layer(pipeline, level)):
+            if store and stage.cache and (layer := self._layer(pipeline, level, self.scratch or scratch)):
                 pipeline.layers[level] = layer
         return pipeline
 
@@ -135,7 +145,7 @@ class Engine:
             threads = max(min(self.settings.threads, cores()) // workers, 1) if shared else 1
             return in_threads(partial(perform, work, threads, pipeline), windows, workers, advance)
 
-    def _layer(self, pipeline: Pipeline, level: int) -> Layer | None:
+    def _layer(self, pipeline: Pipeline, level: int, scratch: Path | None) -> Layer | None:
         scene, stages = pipeline.scene, pipeline.stages
         known = scene.identity is not None and has_source(stages[:level])
         place = self.settings.device if self.cluster else self.device.type
@@ -161,7 +171,7 @@ class Engine:
         if not for_halos:
             return None
         layout = describe()["layout"]
-        folder = (self.scratch or Path(self._temporary.name)) / fingerprint(key, layout)
+        folder = (scratch or Path(self._temporary.name)) / fingerprint(key, layout)
         return _open_layer(folder, scene, **layout)
 
 

@@ -19,6 +19,9 @@ def to_spectra(
     """The valid ones of stored pixels (n, band) as scaled, gap-free spectra, and which they are (n)."""
     valid, values, missing = screen(take(stored, bands, axis=1), scene.nodata, usable)
     x = upload(values, device)
+    if scene.identity is None and values.dtype == np.float32:
+        # This may be the caller's own memory, which a careless stage could write to.
+        x = x.clone()
     if scene.scale is not None:
         x = x * upload(scene.scale[bands], device)
     if scene.offset is not None and scene.offset.any():

@@ -94,9 +94,7 @@ class Cluster:
                 future.result()
                 advance()
         except KilledWorker as error:
-            raise RuntimeError(
-                "Workers keep dying on one tile. Give them more memory, and run again."
-            ) from error
+            raise HsiError("Workers keep dying on one tile. Give them more memory, and run again.") from error
         finally:
             client.cancel(futures)
 

@@ -14,6 +14,7 @@ from torch import Tensor
 from hsitools.engine.chain import Chain, chain_key, choose, copy_to, reach, winners
 from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import SLICE, apply_to_pixels
+from hsitools.errors import HsiError
 from hsitools.fingerprint import fingerprint
 from hsitools.fitting.gather import Patch, read_patches, read_points
 from hsitools.fitting.pool import Pool, shares
@@ -66,6 +67,7 @@ class FitData:
     _ahead: Chain = ()
     _recent: dict[object, Any] = field(default_factory=dict)
     _remembered: dict[str, list[Stage]] = field(default_factory=dict)
+    _label_reads: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
 
@@ -106,6 +108,7 @@ class FitData:
         nodata and beyond the scene's edge.
         """
         assert self.training is not None, "a clustering method gets no labels"
+        self._label_reads.append(size)
         pixels = self._at_labels(*((self._chain(after), []) if size > 1 else self._split(after)), size // 2)
         classes, groups = (torch.from_numpy(part).to(self.device, torch.int64) for part in self.training[3:])
         return Labelled(pixels, classes, groups)
@@ -113,15 +116,19 @@ class FitData:
     def remember(self, key: str, function: Callable[[], list[Stage]]) -> list[Stage]:
         """The stages that `function` fits without labels, kept across validation folds and runs.
 
-        `key` must cover the options that they depend on. Scenes, seed and source code are covered already.
+        `key` must cover the options that they depend on. Scenes, seed, clusters and code are covered.
         """
 
         def compute() -> list[Stage]:
             # Its own generator, so that the rest of the fit is the same whether or not this runs.
             with seeded(self.seed, self.device):
-                return copy_to(function(), "cpu")
+                asked = len(self._label_reads)
+                stages = copy_to(function(), "cpu")
+            if len(self._label_reads) > asked:
+                raise HsiError("A function given to `remember` read labels, which would leak between folds.")
+            return stages
 
-        key = fingerprint(self._key, chain_key(self._ahead), key)
+        key = fingerprint(self._key, chain_key(self._ahead), self.clusters, key)
         if key not in self._remembered:
             cache = self._engine.cache if self._key else None
             scene = self._pool.members[0].scene.name
@@ -217,6 +224,6 @@ class FitData:
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch's generators, and give the caller's state back afterwards."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         torch.manual_seed(seed)
         yield

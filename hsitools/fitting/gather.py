@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +16,11 @@ from torch.nn import functional
 from hsitools.engine.chain import Chain
 from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import Pipeline
+from hsitools.engine.tasks import Work
+from hsitools.errors import HsiError
 from hsitools.fitting.pool import Member, Pool
 from hsitools.grid import Window
+from hsitools.io.scene import Scene
 
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -27,6 +30,23 @@ class Patch(NamedTuple):
 
     values: Tensor
     valid: Tensor
+
+
+class UnreadableScene(HsiError):
+    """An error that came up while reading `scene`."""
+
+    def __init__(self, message: str, scene: Scene) -> None:
+        super().__init__(message)
+        self.scene = scene
+
+
+def _read(
+    engine: Engine, work: Work, pipeline: Pipeline, windows: list[Window], description: str
+) -> list[Any]:
+    try:
+        return engine.run(work, pipeline, windows, description, local=True)
+    except HsiError as error:
+        raise UnreadableScene(str(error), pipeline.scene) from error
 
 
 def read_patches(engine: Engine, pool: Pool, stages: Chain, size: int, count: int) -> list[Patch]:
@@ -39,7 +59,7 @@ def read_patches(engine: Engine, pool: Pool, stages: Chain, size: int, count: in
     for member in pool.members:
         # Never from a stored layer: its last bits may depend on the tiling, and a fit would magnify them.
         pipeline = engine.pipeline(member.scene, member.bands, stages, store=False)
-        tiles = engine.run(_read_top, pipeline, chosen[member.scene], "Sampling", local=True)
+        tiles = _read(engine, _read_top, pipeline, chosen[member.scene], "Sampling")
         patches += [
             Patch(x.clone(), torch.from_numpy(valid).to(x.device)) for x, valid in tiles if valid.any()
         ]
@@ -81,7 +101,7 @@ def read_points(
             box = Window(*places.min(axis=0).tolist(), *(places.max(axis=0) + 1).tolist())
             groups[member.scene.grid.grow(box, radius)] += group.tolist()
         work = partial(_cut_out, {window: points[group, 1:] for window, group in groups.items()}, radius)
-        parts += engine.run(work, pipeline, list(groups), "Reading the labelled pixels", local=True)
+        parts += _read(engine, work, pipeline, list(groups), "Reading the labelled pixels")
         order += [at for group in groups.values() for at in group]
     values, valid = zip(*parts, strict=True)
     restore = np.argsort(order)

@@ -6,6 +6,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import torch
@@ -15,8 +16,8 @@ from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError
 from hsitools.io.scene import Scene
 from hsitools.io.screen import offered_bands
-from hsitools.io.survey import CONSTANT, SAMPLE, Each, Survey, bad_bands, survey
-from hsitools.signature import OTHER_UNITS, Bands, differ, level_of, thinned
+from hsitools.io.survey import SAMPLE, Each, Survey, bad_bands, dead_bands, survey
+from hsitools.signature import PIXELS, Bands, Signature, level_of, thinned
 
 LEAST_SHARE = 2048
 """Pixels that even the smallest scene of a campaign adds to the sample."""
@@ -72,7 +73,7 @@ def pool_scenes(scenes: Sequence[Scene], each: Each) -> Pool:
             located[scene] = Bands.of(reference, offered).locate(scene)
         except HsiError:
             continue
-        reasons = bad_bands(scene, seen)
+        reasons = (dead_bands if len(surveys) > 1 else bad_bands)(scene, seen)
         faults[scene] = [
             reasons.get(at + 1, "") if at >= 0 else "not in every scene" for at in located[scene]
         ]
@@ -80,9 +81,8 @@ def pool_scenes(scenes: Sequence[Scene], each: Each) -> Pool:
     table = np.array(list(faults.values()))
     bad = table != ""
     usual = 2 * bad.sum(axis=0) <= len(table)
-    # A band may well be constant in one scene of several. A scene that lacks a few others costs the
-    # pool those bands; one that lacks more is left out.
-    lacking = bad & (table != CONSTANT) & usual
+    # A scene that lacks a few of the usual bands costs the pool those; one that lacks more is left out.
+    lacking = bad & usual
     sound = lacking.sum(axis=1) <= 0.1 * usual.sum()
     sound |= not sound.any()
     kept = usual & ~lacking[sound].any(axis=0)
@@ -92,17 +92,21 @@ def pool_scenes(scenes: Sequence[Scene], each: Each) -> Pool:
     dropped |= {int(offered[at]) + 1: str(max(table[:, at])) for at in np.flatnonzero(~kept)}
 
     members = [Member(s, located[s][kept], surveys[s]) for s, ok in zip(faults, sound, strict=True) if ok]
-    members = _on_one_scale(members)
+    bands = Bands.of(reference, offered[kept])
+    members = _on_one_scale(members, bands)
     for scene in scenes:
         if all(member.scene is not scene for member in members):
             logging.getLogger("hsitools").warning(f"{scene.name} is left out of the fit.")
-    return Pool(members, Bands.of(reference, offered[kept]), dict(sorted(dropped.items())))
+    return Pool(members, bands, dict(sorted(dropped.items())))
 
 
-def _on_one_scale(members: list[Member]) -> list[Member]:
+def _on_one_scale(members: list[Member], bands: Bands) -> list[Member]:
     """The members that have valid pixels, in the units that most of them share."""
-    if len(members) == 1:
-        return members
-    levels = [level_of(x) if len(x) else 0 for x in map(Member.spectra, members)]
-    peers = [[not differ(level, other, OTHER_UNITS) for other in levels] for level in levels]
-    return [member for member, alike in zip(members, max(peers, key=sum), strict=True) if alike]
+    spectra = {member.scene: x for member in members if len(x := member.spectra(PIXELS))}
+    if len(spectra) < 2:
+        return [member for member in members if member.scene in spectra] or members
+    levels = np.log([level_of(x) + 1e-30 for x in spectra.values()])
+    # Scenes within a factor of 3 of each other are surely in the same units.
+    peers = max(np.abs(levels[:, None] - levels) <= np.log(3), key=sum)
+    usual = Signature.of(bands, torch.cat(list(compress(spectra.values(), peers))))
+    return [m for m in members if m.scene in spectra and not usual.in_other_units(spectra[m.scene])]

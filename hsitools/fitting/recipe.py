@@ -16,7 +16,7 @@ from hsitools.fingerprint import file_digest, fingerprint, source_fingerprint
 from hsitools.fitting.options import ClusterCount, FitOptions
 from hsitools.method import Method, take_options
 from hsitools.plugins import registry
-from hsitools.request import Inputs
+from hsitools.request import Inputs, content_key, name_of
 
 if TYPE_CHECKING:
     from hsitools.io.scene import Scene
@@ -75,9 +75,8 @@ class Recipe:
     @cached_property
     def key(self) -> str:
         """Covers what the user chose, but not the scenes or the code: a campaign's folder outlives both."""
-        # The name tells apart the layers of one file, as in `labels.gpkg:2024`.
-        layer = Path(self.labels).name if self._label_files else None
-        return fingerprint(self.method.name, self.described, layer, sorted(map(file_digest, self.files)))
+        labels = None if self.labels is None else [name_of(self.labels), content_key(self.labels)]
+        return fingerprint(self.method.name, self.described, labels, sorted(map(file_digest, self.files)))
 
     def data_key(self, scenes: Sequence[Scene]) -> str | None:
         """Covers all but the options behind a label-free part of the fit; None if that is unknown."""

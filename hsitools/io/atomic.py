@@ -12,14 +12,14 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from hsitools.errors import HsiError
+from hsitools.errors import HsiError, require_text
 
 PathLike = str | os.PathLike[str]
 
 
 def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse, before any work, an output that is an input, that exists, or that cannot be written."""
-    path = Path(path)
+    path = Path(require_text(os.fspath(path)))
     if path.exists():
         if any(Path(source).exists() and path.samefile(source) for source in inputs):
             raise HsiError(f"{path} is an input, and inputs are never replaced. Choose another output.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.errors import HsiError, OptionError
+from hsitools.errors import HsiError, OptionError, require_text
 from hsitools.fingerprint import file_state, fingerprint
 from hsitools.grid import Window
 from hsitools.io.bands import Ranges, calibration, per_band, select_bands, stored_nodata
@@ -68,10 +68,10 @@ def open_band(source: Source, variable: str | None = None) -> Scene:
 def _open(source: Source, variable: str | None, cube: bool) -> Scene:
     opened: Any = source
     if isinstance(source, str | os.PathLike):
-        path = os.fspath(source)
+        path = require_text(os.fspath(source))
         path = gdal_path(path) if path.startswith("file://") else path
         path = str(Path(path).expanduser()) if path.startswith("~/") else path
-        opened = registry().hook.hsitools_open(path=path, variable=variable) if cube else None
+        opened = registry().open(path, variable) if cube else None
         if opened is None:
             return _checked(open_path(path, Request.parse(variable, cube)))
         if not isinstance(opened, Scene):
@@ -81,6 +81,10 @@ def _open(source: Source, variable: str | None, cube: bool) -> Scene:
         return _checked(replace(opened, name=redact(path)))
     if isinstance(source, Scene):
         return source
+    if not hasattr(source, "coords") or hasattr(source, "data_vars"):
+        raise HsiError(
+            f"A {type(source).__name__} is not a scene. Give a path, or a DataArray with named dimensions."
+        )
     from hsitools.io.cube import scene_behind, scene_of
 
     return scene_behind(source) or _checked(scene_of(source))
@@ -122,7 +126,9 @@ def _masked(scene: Scene, mask: Any) -> Scene:
 
     read_mask, files = open_mask(mask, scene.grid)
     # The name counts too, since it may choose a layer or an array within the files.
-    key = [redact(mask), *map(file_state, files)] if files and isinstance(mask, str | os.PathLike) else None
+    key = None
+    if files and isinstance(mask, str | os.PathLike):
+        key = [Path(mask).name, *map(file_state, files)]
     return _changed(
         scene if key else replace(scene, identity=None),
         key,

@@ -76,6 +76,12 @@ def bad_bands(scene: Scene, seen: Survey | None = None) -> dict[int, str]:
     return {int(index) + 1: reasons[index] for index in sorted(reasons)}
 
 
+def dead_bands(scene: Scene, seen: Survey) -> dict[int, str]:
+    """The bad bands, less those that are constant only for want of pixels."""
+    few = len(seen.places) < CELL**2
+    return {number: why for number, why in bad_bands(scene, seen).items() if not (few and why == CONSTANT)}
+
+
 def spread_cells(grid: Grid, count: int) -> list[Window]:
     """Up to `count` distinct cells, of which any first few cover the grid evenly (the R2 sequence)."""
     shape = np.array([-(-side // CELL) for side in grid.shape])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,22 +23,13 @@ from hsitools.request import Inputs
 
 @dataclass(eq=False)
 class Target:
-    """One scene of a command. `place` tells it from every other, wherever the command is typed."""
+    """One scene of a command. `place` tells it from every other: for a file, its absolute path."""
 
-    source: Any
     name: str
     place: str
     outputs: Outputs = field(init=False)
     scene: Scene | None = None
     result: dict[str, Any] = field(default_factory=lambda: {"status": "pending"})
-
-    @classmethod
-    def of(cls, source: Any, position: int) -> Target:
-        if not isinstance(source, str | os.PathLike):
-            name = getattr(source, "encoding", {}).get("source", f"scene{position or ''}")
-            return cls(source, redact(name), f"array {position}")
-        name = redact(source)
-        return cls(source, name, os.path.abspath(name) if Path(name).exists() else name)  # noqa: PTH100
 
     def summary(self) -> dict[str, Any]:
         files = {"output" if name == "map" else name: str(path) for name, path in self.outputs.paths.items()}
@@ -48,50 +40,49 @@ class Batch:
     """With one scene and a file to write, any error ends the job. With a folder, it ends only that scene."""
 
     def __init__(
-        self, method: str, sources: Sequence[Any], output: PathLike | None, extras: dict[str, Any]
+        self,
+        method: str,
+        sources: Sequence[Any],
+        inputs: Inputs,
+        output: PathLike | None,
+        extras: dict[str, Path],
     ) -> None:
-        self.method = method
-        self._extras = {name: Path(path) for name, path in extras.items() if path is not None}
-        targets = [Target.of(source, position) for position, source in enumerate(sources)]
-        self.targets = list({target.place: target for target in targets}.values())
+        self.method, self.inputs, self._extras = method, inputs, extras
+        self.targets: list[Target] = []
         self.manifest: Manifest | None = None
-        named_folder = output is not None and (
-            os.fspath(output).endswith(("/", os.sep)) or Path(output).is_dir()
-        )
-        if len(sources) == 1 and not named_folder:
-            targets[0].outputs = Outputs(Path(output or next(self._names(targets[0]))), **self._extras)
-            return
-        if output is not None and not named_folder and Path(output).suffix.lower() in (".tif", ".tiff"):
-            raise OptionError(f"With several scenes, --output is a folder, not the file {output}.")
-        self.manifest = Manifest(Path(output or "."), method)
-        for target in self.targets:
-            self._name(target, self.manifest)
+        self._output = Path(output).expanduser() if output else None
+        if output and self._output and (os.fspath(output).endswith(("/", os.sep)) or self._output.is_dir()):
+            self.manifest = Manifest(self._output, method)
+        elif len(sources) > 1:
+            if self._output and self._output.suffix.lower() in (".tif", ".tiff"):
+                raise OptionError(f"With several scenes, --output is a folder, not the file {output}.")
+            self.manifest = Manifest(self._output or Path(), method)
+        for source in sources:
+            self._add(source)
+        if not self.targets:
+            raise HsiError("Every file named is an output of an earlier run. Name the scenes.")
 
-    def include_earlier_scenes(self) -> None:
-        """Add the scenes that the folder holds maps of, so that a new model remakes every one."""
-        assert self.manifest is not None
-        present = {target.place for target in self.targets}
-        for place in [place for place in self.manifest.maps() if place not in present]:
-            self.targets.append(target := Target(place, place, place))
-            self._name(target, self.manifest)
-
-    def open(self, inputs: Inputs) -> None:
-        """Read every header before any work starts."""
-        for target in self.targets:
-            with self.attempting(target):
-                target.scene = inputs.open(target.source)
-        # A header and its data file, as `lines/*` gives them, are one scene.
-        distinct: dict[object, Target] = {}
-        for target in self.targets:
-            distinct.setdefault((target.scene and target.scene.identity) or target.place, target)
-        self.targets = list(distinct.values())
-
-    def pending(self) -> list[tuple[Target, Scene]]:
-        return [(t, t.scene) for t in self.targets if t.scene and t.result["status"] == "pending"]
+    @property
+    def wants_more_than_maps(self) -> bool:
+        return bool(self._extras)
 
     @property
     def files(self) -> list[str]:
         return [file for target in self.targets if target.scene for file in target.scene.files]
+
+    def pending(self) -> list[tuple[Target, Scene]]:
+        return [(t, t.scene) for t in self.targets if t.scene and t.result["status"] == "pending"]
+
+    def include_earlier_scenes(self, meaning: str) -> None:
+        """Add the scenes whose maps in the folder mean something else, so that a new model remakes them."""
+        assert self.manifest is not None
+        for place, path in self.manifest.other_maps(meaning).items():
+            if Path(place).exists():
+                self._add(place)
+            elif all(target.place != place for target in self.targets):
+                logging.getLogger("hsitools").warning(
+                    f"{path} stays as it is: its scene {place} is not there."
+                )
 
     @contextmanager
     def attempting(self, target: Target) -> Iterator[None]:
@@ -100,26 +91,54 @@ class Batch:
         except HsiError as error:
             if self.manifest is None or (isinstance(error, OptionError) and target.scene is not None):
                 raise
-            logging.getLogger("hsitools").warning(f"{target.name} failed: {error}")
-            target.result = {"status": "failed", "error": str(error)}
+            self.fail(target, error)
+
+    def fail(self, target: Target, error: HsiError) -> None:
+        logging.getLogger("hsitools").warning(f"{target.name} failed: {error}")
+        target.result = {"status": "failed", "error": str(error)}
 
     def record(self) -> None:
         if self.manifest:
             self.manifest.write({target.place: target.summary() for target in self.targets})
 
-    def _names(self, target: Target) -> Iterator[str]:
-        """The map's name; then, for when that is taken, with the scene's folder, and with a hash as well."""
-        path = Path(target.place)
-        stem = (Path(target.name).name or path.name).removesuffix(".hdr")
-        stem = (
-            Path(stem).stem
-            if Path(stem).suffix[1:].isalnum() and not Path(stem).suffix[1:].isdigit()
-            else stem
-        )
-        for start in (stem, f"{path.parent.name}_{stem}", f"{stem}_{fingerprint(target.place)[:8]}"):
-            yield f"{start}_{self.method}.tif"
+    def _add(self, source: Any) -> None:
+        """Open a scene and name its outputs, unless it is in the batch already or is an earlier output."""
+        is_path = isinstance(source, str | os.PathLike)
+        name = redact(source if is_path else getattr(source, "encoding", {}).get("source", "scene"))
+        target = Target(name, os.path.abspath(name) if Path(name).exists() else name)  # noqa: PTH100
+        if is_path and self.manifest and target.place in self.manifest.own_files:
+            return
+        with self.attempting(target):
+            target.scene = self.inputs.open(source)
+        if scene := target.scene:
+            if any(
+                other.scene and scene.identity and other.scene.identity == scene.identity
+                for other in self.targets
+            ):
+                return
+            if name.lower().endswith(".hdr"):
+                # A header and its data file are one scene, whichever is named.
+                target.place = next((file for file in scene.files if file != target.place), target.place)
+            if not is_path and not scene.identity:
+                target.place += f" (an array on the grid {fingerprint(scene.grid)[:8]})"
+        while any(other.place == target.place for other in self.targets):
+            if is_path and Path(name).exists():
+                return
+            # Arrays on one grid, or URLs that differ in their queries alone.
+            target.place += "+"
+        if self.manifest is None:
+            target.outputs = Outputs(self._output or Path(next(self._names(target))), **self._extras)
+        else:
+            path = self.manifest.reserve(target.place, self._names(target))
+            extras = {key: path.with_name(f"{path.stem}_{file.name}") for key, file in self._extras.items()}
+            target.outputs = Outputs(path, **extras)
+        self.targets.append(target)
 
-    def _name(self, target: Target, manifest: Manifest) -> None:
-        path = manifest.reserve(target.place, self._names(target))
-        extras = {name: path.with_name(f"{path.stem}_{file.name}") for name, file in self._extras.items()}
-        target.outputs = Outputs(path, **extras)
+    def _names(self, target: Target) -> Iterator[str]:
+        """The map's name; then, for when that is taken, with the scene's folder, and with a hash."""
+        name = Path(target.name).name or Path(target.place).name
+        stem = re.sub(r"\.[A-Za-z]\w*$", "", name.removesuffix(".hdr"))
+        yield f"{stem}_{self.method}.tif"
+        if Path(target.place).exists():
+            yield f"{Path(target.place).parent.name}_{stem}_{self.method}.tif"
+        yield f"{stem}_{fingerprint(target.place)[:8]}_{self.method}.tif"

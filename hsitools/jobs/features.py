@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from hsitools.engine.engine import Engine, count_channels
 from hsitools.engine.pipeline import Pipeline
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.atomic import PathLike, check_output, replacing
+from hsitools.jobs.finished import compute_tiles
 from hsitools.jobs.outputs import Stamp
-from hsitools.jobs.resume import FinishedTiles, workspace
+from hsitools.jobs.resume import workspace
 from hsitools.jobs.tiles import admit, features_of, provenance
 from hsitools.maps.write import Tiles, write_bands
 from hsitools.model import Model, load_model
@@ -32,7 +34,7 @@ def write_features(
         overwrite: Whether to replace an output that exists.
         **options: Input and running options.
     """
-    output, fitted = Path(output), model if isinstance(model, Model) else load_model(model)
+    output, fitted = Path(output).expanduser(), model if isinstance(model, Model) else load_model(model)
     opened = Inputs.take(options).open(scene)
     if output.suffix.lower() not in (".tif", ".tiff", ".zarr"):
         raise HsiError(f"Cannot write {output}: give a name that ends in .tif or .zarr.")
@@ -42,15 +44,14 @@ def write_features(
         raise HsiError(f"{output} is a folder that is not a Zarr store, and is not replaced. Choose another.")
     with (
         Engine(take_settings(options)) as engine,
-        workspace(output, str(Stamp.of(fitted.key, opened))) as space,
+        workspace(output, str(Stamp.of(fitted.digest, "features", opened))) as space,
     ):
-        engine.scratch = space.folder
-        pipeline = engine.pipeline(opened, admit(engine, fitted, opened)[0], fitted.feature_stages)
-        shape = engine.tile_shape(pipeline, pipeline.top)
-        windows, finished = list(opened.grid.tiles(shape)), FinishedTiles(space.folder)
-        left = [window for window in windows if not finished.has(window, ["features"])]
-        engine.run(partial(_save, finished), pipeline, left, "Computing features")
-        tiles = ((window, finished.load(window, "features")) for window in windows)
+        bands = admit(engine, fitted, opened)[0]
+        pipeline = engine.pipeline(opened, bands, fitted.feature_stages, scratch=space.folder)
+        finished = compute_tiles(
+            engine, pipeline, _features, ["features"], space.folder, "Computing features"
+        )
+        tiles, shape = finished.read("features"), finished.windows[0].shape
         channels, tags = count_channels(pipeline.stages, len(pipeline.bands)), provenance(fitted, opened)
         if output.suffix.lower() == ".zarr":
             _write_zarr(output, opened.grid, tiles, (channels, *shape), tags)
@@ -58,14 +59,13 @@ def write_features(
             write_bands(output, opened.grid, tiles, [f"feature {n + 1}" for n in range(channels)], tags)
 
 
-def _save(finished: FinishedTiles, pipeline: Pipeline, window: Window) -> None:
-    finished.save(window, {"features": features_of(pipeline, window)})
+def _features(pipeline: Pipeline, window: Window) -> dict[str, np.ndarray]:
+    return {"features": features_of(pipeline, window)}
 
 
 def _write_zarr(path: Path, grid: Grid, tiles: Tiles, chunks: tuple[int, ...], tags: dict[str, str]) -> None:
     """Zarr format 2 with CF metadata, since GDAL before 3.11 cannot read what zarr-python writes as 3."""
     import dask.array as da
-    import numpy as np
     import xarray as xr
     import zarr
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ import torch
 from hsitools.engine.pipeline import Pipeline
 from hsitools.engine.spectra import to_spectra
 from hsitools.grid import Grid, Window
-from hsitools.jobs.resume import FinishedTiles
+from hsitools.jobs.finished import FinishedTiles
 from hsitools.maps.legend import Legend
 
 SIDE = 800
@@ -49,16 +48,12 @@ class Glance:
                 moment.index_add_(0, classes, values)
         return {"picture": picture, "moments": moments.numpy()}
 
-    def gather(self, finished: FinishedTiles, windows: Sequence[Window]) -> dict[str, Any]:
+    def gather(self, finished: FinishedTiles) -> dict[str, Any]:
         """The `Report` fields that come from the pixels."""
         picture = np.empty((*(-(-side // self.step) for side in self.grid.shape), 5), np.float32)
-        for window in windows:
-            picture[Window(*(-(-edge // self.step) for edge in window)).slices] = finished.load(
-                window, "picture"
-            )
-        count, total, squares = sum(
-            (finished.load(window, "moments") for window in windows), np.zeros((3, 1, 1))
-        )
+        for window, part in finished.read("picture"):
+            picture[Window(*(-(-edge // self.step) for edge in window)).slices] = part
+        count, total, squares = sum((part for _, part in finished.read("moments")), np.zeros((3, 1, 1)))
         with np.errstate(invalid="ignore"):
             mean = total / count
             spread = np.sqrt(np.maximum(squares / count - mean**2, 0))

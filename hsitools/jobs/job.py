@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ from hsitools.fingerprint import file_digest, fingerprint
 from hsitools.io.atomic import PathLike, check_output
 from hsitools.io.scene import Scene
 from hsitools.jobs.batch import Batch, Target
-from hsitools.jobs.manifest import Manifest
 from hsitools.jobs.mapping import Mapper
 from hsitools.jobs.outputs import Stamp, stamp_on
 from hsitools.jobs.resume import workspace
@@ -28,69 +27,83 @@ EXTRAS = ("confidence", "memberships", "report")
 class Job:
     engine: Engine
     batch: Batch
-    inputs: Inputs
     overwrite: bool
     legend: Path | None
-    files: list[str]
-    """Every file that the job reads, and so never writes."""
+    other_files: list[str]
 
-    def open(self) -> None:
-        self.batch.open(self.inputs)
-        self.files += self.batch.files
+    @property
+    def files(self) -> list[str]:
+        """Every file that the job reads, and so never writes."""
+        return [*self.other_files, *self.batch.files]
 
-    def request(self, model_key: str) -> str:
-        return fingerprint(model_key, self.inputs.described, self.legend and file_digest(self.legend))
+    def meaning(self, model: Model) -> str:
+        """A key for what a map's values stand for."""
+        return fingerprint(model.digest, self.legend and file_digest(self.legend))
 
-    def check(self, target: Target, scene: Scene, model_key: str) -> Stamp:
-        """Refuse outputs that cannot be written. In a folder, a repaired scene's own map may be replaced."""
-        stamp = Stamp.of(self.request(model_key), scene)
-        target.outputs.check(self.overwrite, self.files, stamp.request if self.batch.manifest else str(stamp))
-        return stamp
-
-    def map_all(self, model: Model, again: bool) -> None:
-        """Map every scene that is not up to date; with `again`, those too."""
-        batch, stamps = self.batch, {}
-        mapper = Mapper(self.engine, model, self.legend, batch.targets[0].outputs)
-        for target, scene in batch.pending():
+    def map(self, model: Model, pending: list[tuple[Target, Scene]], again: bool) -> None:
+        """Write the outputs that are not up to date; with `again`, those too. All are checked first."""
+        batch, meaning, options, work = self.batch, self.meaning(model), self.batch.inputs.key, []
+        files = self.files
+        mapper = Mapper(self.engine, model, self.legend, soft=batch.wants_more_than_maps)
+        for target, scene in pending:
             with batch.attempting(target):
                 model.signature.bands.match(scene)
-                stamps[target.place] = self.check(target, scene, model.key)
-                if not again and target.outputs.up_to_date(stamps[target.place]):
+                stamp = Stamp.of(meaning, options, scene)
+                # A scene that was repaired gets a new map, unless someone has edited the old one.
+                repairable = batch.manifest is not None and batch.manifest.holds_untouched(target.place)
+                ours = f"{meaning}-{options}" if repairable else str(stamp)
+                target.outputs.check(self.overwrite, files, ours)
+                paths = {k: p for k, p in target.outputs.paths.items() if again or stamp_on(p) != str(stamp)}
+                if paths:
+                    work.append((target, scene, paths, stamp))
+                else:
                     target.result["status"] = "up-to-date"
-        if batch.manifest:
-            check_output(batch.manifest.mosaic, self.overwrite or bool(batch.manifest.entries), self.files)
         batch.record()
-        with (
-            self.engine.bars.bar("Scenes", len(batch.pending()))
-            if batch.manifest
-            else nullcontext() as advance
-        ):
-            for target, scene in batch.pending():
-                stamp = stamps[target.place]
+        with self.engine.bars.bar("Scenes", len(work)) as advance:
+            for target, scene, paths, stamp in work:
                 with batch.attempting(target), workspace(target.outputs.map, str(stamp)) as space:
-                    target.result |= mapper.map(scene, target.outputs, stamp, space.folder)
-                if advance:
-                    advance()
-        batch.record()
-        if batch.manifest:
-            _update_mosaic(batch.manifest, self.request(model.key))
+                    target.result |= mapper.map(scene, paths, stamp, space.folder)
+                advance()
 
-    def summary(self, model: Model | None, path: Path | None) -> dict[str, Any]:
+    def map_folder(self, model: Model, again: bool) -> None:
+        """As `map`, and so that all the folder's maps mean the same."""
+        manifest = self.batch.manifest
+        assert manifest is not None
+        meaning = self.meaning(model)
+        self.refuse_other_maps(meaning)
+        check_output(manifest.mosaic, self.overwrite or bool(manifest.entries), self.files)
+        if self.overwrite:
+            self.batch.include_earlier_scenes(meaning)
+        self.map(model, self.batch.pending(), again)
+        manifest.update_mosaic(meaning)
+
+    def refuse_other_maps(self, meaning: str | None) -> None:
+        assert self.batch.manifest is not None
+        for path in () if self.overwrite else self.batch.manifest.other_maps(meaning).values():
+            raise HsiError(
+                f"{path} was made with another model or legend. Use --overwrite to remake every map in "
+                "that folder, or choose another."
+            )
+
+    def finish(self, model: Model | None, path: Path | None) -> dict[str, Any]:
+        """Record the outcome, and sum it up."""
         self.batch.record()
+        scenes = [target.summary() for target in self.batch.targets]
         summary: dict[str, Any] = {
             "method": self.batch.method,
             "model": str(path) if model and path else None,
         }
         if manifest := self.batch.manifest:
-            summary |= {
-                "manifest": str(manifest.path),
-                "mosaic": str(manifest.mosaic) if manifest.mosaic.exists() else None,
-            }
+            if model is None and any(scene["status"] == "done" for scene in scenes):
+                # Each scene now has a model of its own, and so its own classes.
+                manifest.mosaic.unlink(missing_ok=True)
+            mosaic = str(manifest.mosaic) if manifest.mosaic.exists() else None
+            summary |= {"manifest": str(manifest.path), "mosaic": mosaic}
         if model:
             summary |= {
                 name: model.account.get(name) for name in ("dropped_bands", "notes", "labels", "validation")
             }
-        return summary | {"scenes": [target.summary() for target in self.batch.targets]}
+        return summary | {"scenes": scenes}
 
 
 @contextmanager
@@ -102,23 +115,12 @@ def start_job(
     options: dict[str, Any],
     files: list[str],
 ) -> Iterator[Job]:
-    extras = {name: options.pop(name, None) for name in EXTRAS}
+    """Take the options that are left, and read every scene's header."""
+    extras = {name: Path(path).expanduser() for name in EXTRAS if (path := options.pop(name, None))}
     overwrite, legend = bool(options.pop("overwrite", False)), options.pop("legend", None)
     if legend is not None and not Path(legend).is_file():
         raise HsiError(f"There is no legend file {legend}. `hsitools legend MAP -o FILE` writes one to edit.")
     with Engine(take_settings(options)) as engine:
-        batch = Batch(method, as_list(scenes), output, extras)
-        if not engine.cluster:
-            engine.device  # noqa: B018
-        yield Job(
-            engine, batch, inputs, overwrite, legend and Path(legend), [*files, *filter(None, [legend])]
-        )
-
-
-def _update_mosaic(manifest: Manifest, request: str) -> None:
-    from hsitools.maps.mosaic import write_mosaic
-
-    maps = [path for path in manifest.maps().values() if stamp_on(path).startswith(request)]
-    # With no map of this request, nothing in the folder has changed, and the old mosaic still holds.
-    if maps and not (len(maps) > 1 and write_mosaic(maps, manifest.mosaic)):
-        manifest.mosaic.unlink(missing_ok=True)
+        engine.check()
+        batch = Batch(method, as_list(scenes), inputs, output, extras)
+        yield Job(engine, batch, overwrite, legend and Path(legend), [*files, *filter(None, [legend])])

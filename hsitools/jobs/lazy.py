@@ -28,7 +28,9 @@ from hsitools.request import Inputs, take_settings
 def lazy_labels(model: Model, source: Any, options: dict[str, Any]) -> xr.DataArray:
     scene, array = _lazy(model, source, options, decided(model.stages), Labeller.of(model).labels, None)
     attributes = {"legend": json.dumps(model.legend.to_json()), "nodata": 0, **provenance(model, scene)}
-    return georeference(xr.DataArray(array, dims=("y", "x"), attrs=attributes), scene.grid).rename("labels")
+    labels = georeference(xr.DataArray(array, dims=("y", "x"), attrs=attributes), scene.grid).rename("labels")
+    labels.encoding["made_from"] = scene.files
+    return labels
 
 
 def lazy_features(model: Model, source: Any, options: dict[str, Any]) -> xr.DataArray:

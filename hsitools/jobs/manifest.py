@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from hsitools.errors import HsiError
+from hsitools.fingerprint import file_digest
 from hsitools.io.atomic import check_output, replacing
+from hsitools.jobs.outputs import stamp_on
+from hsitools.maps.write import map_files
 
 FORMAT = 1
+FILES = ("output", "confidence", "memberships", "report", "model")
 
 
 class Manifest:
@@ -22,10 +28,15 @@ class Manifest:
         self.model = folder / f"{method}.model"
         self.mosaic = folder / f"{method}_mosaic.vrt"
         check_output(self.path, overwrite=True)
-        self.entries = {entry["source"]: entry for entry in self._read() if entry["method"] == method}
+        recorded = self._read()
+        self.entries = {self._place(entry): entry for entry in recorded if entry["method"] == method}
         self._names = {place: entry["output"] for place, entry in self.entries.items()}
+        written = [folder / entry[key] for entry in recorded for key in FILES if key in entry]
+        written += [self.path, self.model, self.mosaic] if recorded else []
+        self.own_files = {os.path.abspath(file) for path in written for file in map_files(path)}  # noqa: PTH100
+        """What earlier runs wrote, which a pattern such as `*.tif` may now match."""
 
-    def reserve(self, place: str, names: Iterable[str]) -> Path:
+    def reserve(self, place: str, names: Iterable[str] = ()) -> Path:
         """The scene's map: the one it had before, else the first of `names` that no other scene has."""
         if place not in self._names:
             taken = {name.casefold() for name in self._names.values()}
@@ -34,31 +45,59 @@ class Manifest:
 
     def maps(self) -> dict[str, Path]:
         """The maps that are there, by their scenes."""
-        return {place: path for place in self.entries if (path := self.reserve(place, ())).exists()}
+        return {place: path for place in self.entries if (path := self.reserve(place)).exists()}
+
+    def other_maps(self, meaning: str | None) -> dict[str, Path]:
+        """Those of them that hsitools made with another model or legend."""
+        stamps = {place: stamp_on(path) for place, path in self.maps().items()}
+        return {
+            place: self.reserve(place) for place, s in stamps.items() if s and s.partition("-")[0] != meaning
+        }
+
+    def holds_untouched(self, place: str) -> bool:
+        """Whether `place` is a file whose map is as hsitools wrote it, or has since been deleted."""
+        path, written = self.reserve(place), self.entries.get(place, {}).get("sha256")
+        return (
+            Path(place).exists()
+            and written is not None
+            and (not path.exists() or file_digest(path) == written)
+        )
 
     def write(self, summaries: dict[str, dict[str, Any]]) -> None:
+        """Record the outcome of each scene, by its place."""
         for place, summary in summaries.items():
-            earlier = self.entries.get(place, {}) if summary["status"] in ("pending", "up-to-date") else {}
-            naming = {"source": place, "method": self.method, "output": self._names[place]}
-            self.entries[place] = earlier | summary | naming
+            earlier = {key: value for key, value in self.entries.get(place, {}).items() if key != "error"}
+            files = {key: Path(summary[key]).name for key in FILES if key in summary}
+            self.entries[place] = earlier | summary | files | {"method": self.method, "source": place}
+            if Path(place).exists():
+                with suppress(ValueError):
+                    self.entries[place]["relative"] = os.path.relpath(place, self.folder)
         with replacing(self.path) as temporary:
             others = [entry for entry in self._read() if entry["method"] != self.method]
             content = {"hsitools_manifest": FORMAT, "scenes": [*others, *self.entries.values()]}
             temporary.write_text(json.dumps(content, indent=2))
 
+    def update_mosaic(self, meaning: str) -> None:
+        from hsitools.maps.mosaic import write_mosaic
+
+        maps = [path for path in self.maps().values() if stamp_on(path).startswith(meaning)]
+        # With no such map, nothing in the folder has changed, and the old mosaic still holds.
+        if maps and not (len(maps) > 1 and write_mosaic(maps, self.mosaic)):
+            self.mosaic.unlink(missing_ok=True)
+
+    def _place(self, entry: dict[str, Any]) -> str:
+        """Where the scene is now: the folder may have been moved along with its scenes, or without them."""
+        moved = os.path.abspath(self.folder / entry.get("relative", ""))  # noqa: PTH100
+        return moved if "relative" in entry and Path(moved).exists() else entry["source"]
+
     def _read(self) -> list[dict[str, Any]]:
         if not self.path.exists():
             return []
-        try:
+        with suppress(ValueError, KeyError, TypeError):
             content = json.loads(self.path.read_bytes())
-            if content["hsitools_manifest"] == FORMAT:
-                return [
-                    entry
-                    for entry in content["scenes"]
-                    if all((entry["source"], entry["method"], entry["output"]))
-                ]
-        except (ValueError, KeyError, TypeError):
-            pass
+            whole = all({"source", "method", "output"} <= set(entry) for entry in content["scenes"])
+            if content["hsitools_manifest"] == FORMAT and whole:
+                return content["scenes"]
         raise HsiError(
-            f"{self.path} is not a manifest that this hsitools wrote. Move it, or choose another folder."
+            f"{self.path} is not a manifest that hsitools wrote. Move it, or choose another folder."
         )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
@@ -17,27 +16,28 @@ from hsitools import __version__
 from hsitools.engine.chain import decided
 from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import Pipeline
+from hsitools.fingerprint import file_digest
 from hsitools.grid import Window
 from hsitools.io.scene import Scene
 from hsitools.io.source import redact
+from hsitools.jobs.finished import compute_tiles
 from hsitools.jobs.glance import Glance
-from hsitools.jobs.outputs import KEY_TAG, Outputs, Stamp
-from hsitools.jobs.resume import FinishedTiles
+from hsitools.jobs.outputs import Stamp
 from hsitools.jobs.tiles import Labeller, admit, provenance
+from hsitools.maps.source import KEY_TAG
 from hsitools.maps.write import write_bands, write_labels
 from hsitools.model import Model
 
 
 @dataclass(frozen=True)
 class TileWork:
-    """The task for one tile. It saves the arrays called `names`, and returns nothing."""
+    """The task for one tile. It gives the arrays called `names`."""
 
     labeller: Labeller
-    finished: FinishedTiles
     names: list[str]
     glance: Glance | None
 
-    def __call__(self, pipeline: Pipeline, window: Window) -> None:
+    def __call__(self, pipeline: Pipeline, window: Window) -> dict[str, np.ndarray]:
         if self.glance:
             # The glance wants the pixels that the stages have just read.
             pipeline = replace(
@@ -50,56 +50,52 @@ class TileWork:
             arrays |= {"memberships": shares, "confidence": np.take_along_axis(shares, own, -1)}
         if self.glance:
             arrays |= self.glance.take(pipeline, window, labels, arrays["confidence"][..., 0])
-        self.finished.save(window, {name: arrays[name] for name in self.names})
+        return {name: arrays[name] for name in self.names}
 
 
 class Mapper:
     """A model, with the user's edited legend if there is one, ready for any number of scenes."""
 
-    def __init__(self, engine: Engine, model: Model, legend_file: Path | None, template: Outputs) -> None:
+    def __init__(self, engine: Engine, model: Model, legend_file: Path | None, soft: bool) -> None:
         self.engine, self.model, self.legend, lookup = engine, model, model.legend, None
         if legend_file is not None:
             from hsitools.maps.table import read_edits
 
             self.legend, lookup = read_edits(legend_file, model.legend)
         self.labeller = Labeller.of(model, lookup)
-        self.stages = decided(model.stages, soft=len(template.paths) > 1)
+        self.stages = decided(model.stages, soft)
 
-    def map(self, scene: Scene, outputs: Outputs, stamp: Stamp, folder: Path) -> dict[str, Any]:
-        """Write the outputs, reusing the tiles that are finished in `folder`. Returns the scene's summary."""
+    def map(self, scene: Scene, paths: dict[str, Path], stamp: Stamp, folder: Path) -> dict[str, Any]:
+        """Write these of the `Outputs`, reusing the tiles in `folder`. Returns the scene's summary."""
         engine, grid = self.engine, scene.grid
-        engine.scratch = folder
         bands, unlike = admit(engine, self.model, scene)
-        pipeline = engine.pipeline(scene, bands, self.stages)
-        windows = list(grid.tiles(engine.tile_shape(pipeline, pipeline.top)))
-        rasters = {
-            name: path for name, path in outputs.paths.items() if name in ("confidence", "memberships")
-        }
+        pipeline = engine.pipeline(scene, bands, self.stages, scratch=folder)
+        rasters = {name: path for name, path in paths.items() if name in ("confidence", "memberships")}
         names, glance = ["labels", *rasters], None
-        if outputs.report:
+        if "report" in paths:
             from hsitools.maps.report import Report, view_bands, write_report
 
             wavelengths = None if scene.wavelengths is None else scene.wavelengths[bands]
             view, image_bands = view_bands(wavelengths, len(bands))
             names, glance = [*names, "picture", "moments"], Glance(grid, self.legend, view)
 
-        finished = FinishedTiles(folder)
-        left = [window for window in windows if not finished.has(window, names)]
-        work = TileWork(self.labeller, finished, names, glance)
-        engine.run(work, pipeline, left, f"Mapping {Path(scene.name).name}")
-        engine.release()
-
-        def tiles(name: str) -> Iterator[tuple[Window, np.ndarray]]:
-            with engine.bars.bar(f"Writing the {name}", len(windows)) as advance:
-                for window in windows:
-                    yield window, finished.load(window, name)
-                    advance()
+        work = TileWork(self.labeller, names, glance)
+        finished = compute_tiles(engine, pipeline, work, names, folder, f"Mapping {Path(scene.name).name}")
 
         tags = provenance(self.model, scene) | {KEY_TAG: str(stamp)}
         for name, path in rasters.items():
-            write_bands(path, grid, tiles(name), self.legend.names if name == "memberships" else [name], tags)
-        counts = write_labels(outputs.map, grid, tiles("labels"), self.legend, tags)
-        if glance and outputs.report:
+            write_bands(
+                path, grid, finished.read(name), self.legend.names if name == "memberships" else [name], tags
+            )
+        written = {}
+        if "map" in paths:
+            counts = write_labels(paths["map"], grid, finished.read("labels"), self.legend, tags)
+            written["sha256"] = file_digest(paths["map"])
+        else:
+            size = self.legend.largest + 1
+            tallies = [np.bincount(tile.ravel(), minlength=size) for _, tile in finished.read("labels")]
+            counts = np.sum(tallies, axis=0)[self.legend.values]
+        if glance:
             report = Report(
                 title=Path(scene.name).name,
                 grid=grid,
@@ -109,15 +105,16 @@ class Mapper:
                 band_numbers=bands + 1,
                 wavelengths=wavelengths,
                 key=str(stamp),
-                **glance.gather(finished, windows),
+                **glance.gather(finished),
                 **_history(self.model),
             )
-            write_report(outputs.report, report)
+            write_report(paths["report"], report)
         classes = zip(self.legend.entries, counts.tolist(), strict=True)
         return {
             "status": "done",
-            "tiles_total": len(windows),
-            "tiles_reused": len(windows) - len(left),
+            "tiles_total": len(finished.windows),
+            "tiles_reused": finished.reused,
+            **written,
             "unlike_training": unlike,
             "classes": [
                 {"value": entry.value, "name": entry.name, "pixels": pixels} for entry, pixels in classes

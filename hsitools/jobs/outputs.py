@@ -15,25 +15,25 @@ from rasterio.errors import NotGeoreferencedWarning
 from hsitools.errors import HsiError, OptionError
 from hsitools.io.atomic import check_output
 from hsitools.io.scene import Scene
+from hsitools.maps.source import KEY_TAG
 from hsitools.maps.write import check_map_output
 from hsitools.model_file import read_file
-
-KEY_TAG = "HSITOOLS_KEY"
 
 
 @dataclass(frozen=True)
 class Stamp:
-    """What every output carries: a key for the `request` (model, legend, options) and one for the `scene`."""
+    """What every output carries: keys for its `meaning` (model and legend), input options and scene."""
 
-    request: str
+    meaning: str
+    options: str
     scene: str
 
     @classmethod
-    def of(cls, request: str, scene: Scene) -> Stamp:
-        return cls(request, scene.identity or uuid.uuid4().hex)
+    def of(cls, meaning: str, options: str, scene: Scene) -> Stamp:
+        return cls(meaning, options, scene.identity or uuid.uuid4().hex)
 
     def __str__(self) -> str:
-        return f"{self.request}-{self.scene}"
+        return f"{self.meaning}-{self.options}-{self.scene}"
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Outputs:
     def paths(self) -> dict[str, Path]:
         return {name: path for name, path in vars(self).items() if path is not None}
 
-    def check(self, overwrite: bool, inputs: Iterable[str], ours: str) -> None:
+    def check(self, overwrite: bool, inputs: Iterable[str], ours: str | None = None) -> None:
         """Refuse what cannot be written. A file whose stamp starts with `ours` may be made again."""
         inputs = list(inputs)
         files = [path.resolve() for path in (*self.paths.values(), self.map.with_suffix(".model"))]
@@ -57,12 +57,7 @@ class Outputs:
             )
         for name, path in self.paths.items():
             check = check_output if name == "report" else check_map_output
-            check(path, overwrite or stamp_on(path).startswith(ours), inputs)
-
-    def up_to_date(self, stamp: Stamp) -> bool:
-        sidecars = [Path(f"{self.map}{suffix}") for suffix in (".aux.xml", ".vat.dbf")]
-        stamped = all(stamp_on(path) == str(stamp) for path in self.paths.values())
-        return stamped and all(map(Path.exists, sidecars))
+            check(path, overwrite or (ours is not None and stamp_on(path).startswith(ours)), inputs)
 
 
 def stamp_on(path: Path) -> str:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import shutil
-import uuid
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from hsitools.errors import HsiError
-from hsitools.grid import Window
+
+WORTH_KEEPING = 60
+"""Seconds."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,16 @@ class Workspace:
 def workspace(output: Path, key: str) -> Iterator[Workspace]:
     """A folder beside `output`, for the job `key`.
 
-    It outlives an interruption or a crash. It goes when the job is done, or is refused for its input or
-    for want of space.
+    It outlives an interruption or a crash, and an error too once it holds a minute's work. An error
+    that comes sooner leaves nothing behind.
     """
     root = output.absolute().with_name(f".{output.name}.partial")
     made = [folder for folder in root.parents if not folder.exists()]
-    folder, lock, keep = root / key, FileLock(root / "lock", timeout=0), True
+    folder, lock, began = root / key, FileLock(root / "lock", timeout=0), time.monotonic()
+    keep, resumed = True, folder.is_dir()
     try:
         root.mkdir(parents=True, exist_ok=True)
         lock.acquire()
-        resumed = folder.is_dir()
         for other in root.iterdir():
             if other.is_dir() and other != folder:
                 shutil.rmtree(other)
@@ -47,14 +47,12 @@ def workspace(output: Path, key: str) -> Iterator[Workspace]:
         keep = False
     except Timeout:
         raise HsiError(f"Another run is writing {output}. Wait for it, or choose another output.") from None
-    except HsiError:
-        keep = False
-        raise
-    except OSError as error:
-        keep = False
-        reason = f"{error.strerror} ({error.filename})" if error.filename else error.strerror or error
+    except (HsiError, OSError) as error:
+        keep = resumed or time.monotonic() - began > WORTH_KEEPING
+        if isinstance(error, HsiError):
+            raise
         raise HsiError(
-            f"Cannot make {output}: {reason}. Check the free space there and in the cache."
+            f"Cannot make {output}: {error}. Check the free space and the permissions there and in the cache."
         ) from error
     finally:
         if not keep:
@@ -65,30 +63,3 @@ def workspace(output: Path, key: str) -> Iterator[Workspace]:
             with suppress(OSError):
                 for parent in made:
                     parent.rmdir()
-
-
-@dataclass(frozen=True)
-class FinishedTiles:
-    """A map's tiles, each one file of named arrays with a checksum on each."""
-
-    folder: Path
-
-    def save(self, window: Window, arrays: dict[str, np.ndarray]) -> None:
-        # Renamed into place, since a cluster may give one tile to two workers.
-        draft = self.folder / f"{uuid.uuid4().hex}.npz"
-        np.savez(draft, allow_pickle=False, **arrays)
-        draft.replace(self._path(window))
-
-    def load(self, window: Window, name: str) -> np.ndarray:
-        with np.load(self._path(window)) as arrays:
-            return arrays[name]
-
-    def has(self, window: Window, names: list[str]) -> bool:
-        """Whether the tile is there and whole, with these arrays. A power cut may have cut its file short."""
-        try:
-            return all(self.load(window, name) is not None for name in names)
-        except (OSError, EOFError, BadZipFile, KeyError, ValueError):
-            return False
-
-    def _path(self, window: Window) -> Path:
-        return self.folder / ("tile." + ".".join(map(str, window)) + ".npz")

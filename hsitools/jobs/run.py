@@ -1,20 +1,18 @@
-"""`hsitools run` and `hsitools apply`."""
+"""`hsitools run` and `hsitools apply`: where the model comes from, and where it is kept."""
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from hsitools.errors import HsiError
 from hsitools.fitting.fit import fit_model
+from hsitools.fitting.gather import UnreadableScene
 from hsitools.fitting.recipe import Recipe
 from hsitools.io.atomic import PathLike, check_output
 from hsitools.io.scene import Scene
 from hsitools.jobs.batch import Target
 from hsitools.jobs.job import Job, start_job
-from hsitools.jobs.manifest import Manifest
-from hsitools.jobs.mapping import Mapper
 from hsitools.jobs.outputs import stamp_on
 from hsitools.jobs.resume import workspace
 from hsitools.model import Model, load_model
@@ -41,17 +39,12 @@ def run(
     with start_job(method, scenes, output, recipe.inputs, options, recipe.files) as job:
         manifest = job.batch.manifest
         if manifest and not per_scene:
-            return job.summary(_run_campaign(job, recipe, manifest), manifest.model)
-        job.open()
-        model = None
+            return job.finish(_run_campaign(job, recipe, manifest.model), manifest.model)
         for target, scene in job.batch.pending():
+            path = target.outputs.map.with_suffix(".model")
             with job.batch.attempting(target):
-                model = _run_alone(job, recipe, target, scene)
-        return (
-            job.summary(None, None)
-            if manifest
-            else job.summary(model, target.outputs.map.with_suffix(".model"))
-        )
+                model = _run_alone(job, recipe, target, scene, path)
+        return job.finish(None, None) if manifest else job.finish(model, path)
 
 
 def apply(
@@ -59,71 +52,69 @@ def apply(
 ) -> dict[str, Any]:
     """Map scenes with a fitted model or a model file, as `hsitools apply` does. Otherwise as `run`."""
     path, fitted = (None, model) if isinstance(model, Model) else (Path(model), load_model(model))
-    with start_job(
-        fitted.method, scenes, output, Inputs.take(options), options, [str(path)] if path else []
-    ) as job:
-        job.open()
-        manifest = job.batch.manifest
-        with workspace(manifest.model, job.request(fitted.key)) if manifest else nullcontext() as space:
-            job.map_all(fitted, again=job.overwrite and not (space and space.resumed))
-        return job.summary(fitted, path)
-
-
-def _run_alone(job: Job, recipe: Recipe, target: Target, scene: Scene) -> Model:
-    """One scene with a model of its own, which waits in the workspace until the map is complete."""
-    key, path = recipe.fit_key([scene]), target.outputs.map.with_suffix(".model")
-    stamp = job.check(target, scene, key)
-    ours = stamp_on(path) == key
-    check_output(path, job.overwrite or ours, job.files)
-    target.result["model"] = str(path)
-    if ours and not job.overwrite and target.outputs.up_to_date(stamp):
-        target.result["status"] = "up-to-date"
-        return load_model(path)
-    with workspace(target.outputs.map, str(stamp)) as space:
-        draft = space.folder / "fitted.model"
-        if stamp_on(draft) == key:
-            model = load_model(draft)
+    files = [str(path)] if path else []
+    with start_job(fitted.method, scenes, output, Inputs.take(options), options, files) as job:
+        if job.batch.manifest is None:
+            job.map(fitted, job.batch.pending(), again=job.overwrite)
         else:
-            job.engine.scratch = space.folder
-            model = (
-                load_model(path)
-                if ours and not job.overwrite
-                else fit_model(job.engine, recipe, [scene], key)
-            )
+            with workspace(job.batch.manifest.model, job.meaning(fitted)) as space:
+                job.map_folder(fitted, again=job.overwrite and not space.resumed)
+        return job.finish(fitted, path)
+
+
+def _run_alone(job: Job, recipe: Recipe, target: Target, scene: Scene, path: Path) -> Model:
+    """One scene with a model of its own, which waits in the workspace until the map is complete."""
+    key = recipe.fit_key([scene])
+    kept = not job.overwrite and stamp_on(path) == key
+    # Only what no later step could get round: which outputs may be replaced depends on the model.
+    target.outputs.check(True, job.files)
+    with workspace(path, key) as space:
+        job.engine.scratch, draft = space.folder, space.folder / "draft.model"
+        if kept or stamp_on(draft) == key:
+            model = load_model(path if kept else draft)
+        else:
+            target.outputs.check(job.overwrite, job.files)
+            check_output(path, job.overwrite, job.files)
+            model = fit_model(job.engine, recipe, [scene], key)
             model.save(draft, overwrite=True)
-        target.result |= Mapper(job.engine, model, job.legend, target.outputs).map(
-            scene, target.outputs, stamp, space.folder
-        )
-        draft.replace(path)
+        job.map(model, [(target, scene)], again=job.overwrite)
+        if target.result["status"] != "failed":
+            target.result["model"] = str(path)
+            if not kept:
+                draft.replace(path)
     return model
 
 
-def _run_campaign(job: Job, recipe: Recipe, manifest: Manifest) -> Model | None:
+def _run_campaign(job: Job, recipe: Recipe, path: Path) -> Model | None:
     """Many scenes with one model, which the folder keeps for the scenes that come later."""
-    named = list(job.batch.targets)
-    if job.overwrite:
-        job.batch.include_earlier_scenes()
-    job.open()
-    scenes = [scene for target, scene in job.batch.pending() if target in named]
-    if not scenes:
+    if not (scenes := [scene for _, scene in job.batch.pending()]):
         return None
     key = recipe.fit_key(scenes)
-    with workspace(manifest.model, key) as space:
-        if manifest.model.exists() and (
-            not job.overwrite or (space.resumed and stamp_on(manifest.model) == key)
-        ):
-            model = load_model(manifest.model)
-            if model.recipe != recipe.key:
-                raise HsiError(
-                    f"{manifest.model} was fitted with other options or labels. Use --overwrite to fit again "
-                    "and remake every map, or choose another folder."
-                )
+    with workspace(path, key) as space:
+        if path.exists() and (not job.overwrite or (space.resumed and stamp_on(path) == key)):
+            model: Model | None = load_model(path)
         else:
-            check_output(manifest.model, True, job.files)
-            for target, scene in job.batch.pending():
-                job.check(target, scene, key)
+            check_output(path, True, job.files)
+            job.refuse_other_maps(None)
             job.engine.scratch = space.folder
-            model = fit_model(job.engine, recipe, scenes, key)
-            model.save(manifest.model, overwrite=True)
-        job.map_all(model, again=job.overwrite and not space.resumed)
+            model, job.engine.scratch = _fit_on_readable(job, recipe, key), None
+            if model:
+                model.save(path, overwrite=True)
+        if model and model.recipe != recipe.key:
+            raise HsiError(
+                f"{path} was fitted with other options or labels. Use --overwrite to fit again and remake "
+                "every map, or choose another folder."
+            )
+        if model:
+            job.map_folder(model, again=job.overwrite and not space.resumed)
     return model
+
+
+def _fit_on_readable(job: Job, recipe: Recipe, key: str) -> Model | None:
+    """A scene whose damage shows only during the fit fails, and the fit starts again without it."""
+    while pending := {scene: target for target, scene in job.batch.pending()}:
+        try:
+            return fit_model(job.engine, recipe, list(pending), key)
+        except UnreadableScene as error:
+            job.batch.fail(pending[error.scene], error)
+    return None

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     MapSource = str | PathLike[str] | DataArray
 
+KEY_TAG = "HSITOOLS_KEY"
+"""Marks an output as the work of one command, which may make it again. A derived map never has it."""
 STRIP_PIXELS = 1 << 22
 
 
@@ -127,5 +129,5 @@ def _provenance(tags: dict) -> dict[str, str]:
     return {
         key: str(text)
         for key, text in tags.items()
-        if str(key).startswith("HSITOOLS_") and key not in (TAG, "HSITOOLS_KEY")
+        if str(key).startswith("HSITOOLS_") and key not in (TAG, KEY_TAG)
     }

@@ -94,5 +94,5 @@ def write_map(labels: DataArray, path: PathLike, overwrite: bool = False) -> Non
     from hsitools.maps.source import open_map
 
     source = open_map(labels)
-    check_map_output(path, overwrite, source.files)
+    check_map_output(path, overwrite, [*source.files, *getattr(labels, "encoding", {}).get("made_from", ())])
     write_labels(path, source.grid, source.tiles(), source.legend, source.tags)

@@ -202,7 +202,12 @@ def _levels(
     levels = [torch.from_numpy(scene.values).float() * valid[..., None]]
     for level, stage in enumerate(model.stages):
         spectra = levels[spectra_level(model.stages[:level])]
-        levels.append(call(stage, levels[level], valid, spectra).masked_fill(~valid[..., None], 0))
+        x = levels[level].clone()
+        levels.append(call(stage, x, valid, spectra).masked_fill(~valid[..., None], 0))
+        _require(
+            torch.allclose(x, levels[level], 0, 0, equal_nan=True),
+            f"The stage {stage.name} writes to its input. Write `x = x - mean` instead of `x -= mean`.",
+        )
         yield stage, levels[level], valid, spectra, levels[-1]
 
 

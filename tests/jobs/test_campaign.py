@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from affine import Affine
 
 import hsitools
@@ -61,6 +62,7 @@ def test_a_folder_keeps_its_model_for_later_scenes(cli, probe, read):
     [
         (lambda path: Path(path).write_text("not a raster"), "a/line.tif"),
         (lambda path: line(0, values=line(0).values / 10_000).write(path), "value scale"),
+        (lambda path: line(0, values=line(0).values // 10).write(path), "value scale"),
         (lambda path: line(0, wavelengths=line(0).wavelengths + 40).write(path), "another sensor"),
         (lambda path: line(0, values=line(0).values * 0).write(path), "no valid pixel"),
     ],
@@ -77,17 +79,19 @@ def test_a_bad_scene_stops_no_other_and_can_be_repaired(cli, probe, spoil, words
     assert len(probe("fit")) == 1
 
 
-def test_a_band_that_one_scene_lacks_is_dropped_for_all(cli):
+@pytest.mark.parametrize(("value", "reason"), [(-9999, "missing"), (0, "constant")])
+def test_a_band_that_one_scene_lacks_is_dropped_for_all(cli, value, reason):
     scene = line(1)
-    scene.values[..., 9] = -9999
+    scene.values[..., 9] = value
     scene.write("b/line.tif")
     result = cli(RUN)
-    assert (result["dropped_bands"], statuses(result)) == ({"10": "missing"}, ["done"] * 3)
+    assert (result["dropped_bands"], statuses(result)) == ({"10": reason}, ["done"] * 3)
 
 
 def test_per_scene_fits_a_model_for_each(cli, probe):
-    result = cli(RUN + " --per-scene --confidence conf.tif")
-    assert len(probe("fit")) == 3
+    cli(RUN)
+    result = cli(RUN + " --per-scene --confidence conf.tif --overwrite")
+    assert (len(probe("fit")), result["mosaic"]) == (4, None)
     assert all(Path(scene[key]).exists() for scene in result["scenes"] for key in ("model", "confidence"))
     assert len({scene["confidence"] for scene in result["scenes"]}) == 3
     assert statuses(cli(RUN + " --per-scene")) == ["up-to-date"] * 3
@@ -97,7 +101,7 @@ def test_apply_never_replaces_another_model_s_maps_or_a_stranger_s_manifest(cli,
     cli("run kmeans c.tif -k 4 -o four.tif")
     cli("run kmeans c.tif -k 3 -o three.tif")
     result = cli("apply four.model a/line.tif c.tif -o maps --json")
-    assert statuses(cli("apply three.model a/line.tif c.tif -o maps --json", status=1)) == ["failed"] * 2
+    assert "another model" in cli("apply three.model b/line.tif -o maps", status=1).stderr
     assert np.array_equal(read(result["scenes"][1]["output"]), read("four.tif"))
     assert Path(result["mosaic"]).exists()
     Path("manifest.json").write_text('{"name": "my web app"}')
@@ -111,3 +115,65 @@ def test_labels_may_span_scenes(read):
     replace(line(0), truth=labels, grid=replace(line(0).grid, width=112)).write_truth("labels.tif")
     result = hsitools.run("svm", ["a/line.tif", "b/line.tif"], "maps", labels="labels.tif", validate=False)
     assert (read(result["mosaic"]) == truth).mean() > 0.99
+
+
+def test_cubes_and_arrays_never_take_each_other_s_maps(read):
+    sources = [
+        hsitools.open_cube("a/line.tif"),
+        hsitools.open_cube("b/line.tif"),
+        line(2).cube(),
+        line(3).cube(),
+    ]
+    outputs = [
+        hsitools.run("kmeans", source, "maps/", clusters=4)["scenes"][0]["output"] for source in sources
+    ]
+    assert len({read(output).tobytes() for output in outputs}) == 4
+    on_the_same_grid = replace(line(2), values=line(5).values).cube()
+    assert statuses(hsitools.run("kmeans", on_the_same_grid, "maps/", clusters=4)) == ["failed"]
+
+
+def test_other_labels_or_another_mask_are_not_up_to_date():
+    truth = line(2).truth
+    line(2).write_truth("mask.tif")
+    options = {"labels": truth, "mask": "mask.tif", "validate": False}
+    hsitools.run("svm", "c.tif", "maps/", **options)
+    assert statuses(hsitools.run("svm", "c.tif", "maps/", **options | {"mask": "./mask.tif"})) == [
+        "up-to-date"
+    ]
+    with pytest.raises(hsitools.HsiError, match="other options or labels"):
+        hsitools.run("svm", "c.tif", "maps/", **options | {"labels": 5 - truth})
+    line(2).write_truth("mask.tif", every=2)
+    assert "--overwrite" in hsitools.run("svm", "c.tif", "maps/", **options)["scenes"][0]["error"]
+
+
+def test_an_edited_map_outlives_a_change_to_its_scene(cli):
+    path = Path(cli(RUN)["scenes"][2]["output"])
+    path.write_bytes(edited := path.read_bytes() + b"an edit")
+    line(2).write("c.tif")
+    assert statuses(cli(RUN, status=1)) == ["up-to-date", "up-to-date", "failed"]
+    assert path.read_bytes() == edited
+
+
+def test_a_moved_project_and_a_pattern_that_matches_the_maps(cli, monkeypatch):
+    line(3).write("a/other.tif")
+    options = "-k 4 --memberships m.tif --json"
+    monkeypatch.chdir("a")
+    first = cli(f"run kmeans line.tif other.tif {options}")
+    monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("moved")))
+    again = cli(f"run kmeans {' '.join(map(str, sorted(Path().glob('*.tif'))))} {options}")
+    assert [scene["output"] for scene in again["scenes"]] == [scene["output"] for scene in first["scenes"]]
+
+
+def test_damage_that_shows_only_in_the_fit_stops_no_other_scene():
+    scene = synthetic_scene(1024, 1024, bands=3)
+    scene.write("sound.tif")
+    with rasterio.open(
+        scene.write("hurt.tif", compress="deflate", tiled=True, blockxsize=16, blockysize=16)
+    ) as raster:
+        offset = int(raster.get_tag_item("BLOCK_OFFSET_1_0", "TIFF", 1))
+    with Path("hurt.tif").open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 40)
+    labels = scene.write_truth("labels.tif", every=24)
+    result = hsitools.run("svm", ["sound.tif", "hurt.tif"], "maps", labels=labels, validate=False)
+    assert statuses(result) == ["done", "failed"]

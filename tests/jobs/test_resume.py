@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import hsitools
+from hsitools.io.open import open_scene
 from hsitools.testing import synthetic_scene
 
 OPTIONS = "-k 4 --tile-size 16 --delay 0.02 --quiet"
@@ -41,11 +44,11 @@ def test_the_same_command_carries_on(start, probe, cli, read, stop):
     wait_for(process, "out/.*/*/tile.*", 3)
     os.kill(process.pid, stop)
     assert finish(process) != 0
-    assert [path.name for path in Path("out").iterdir()] == [".map.tif.partial"]
+    assert {path.suffix for path in Path("out").iterdir()} == {".partial"}
     assert "Traceback" not in errors()
 
     pooled = len(probe("pool"))
-    scene = cli(line + " --json")["scenes"][0]
+    scene = cli(line + " --json --tile-size 40")["scenes"][0]
     assert 3 <= scene["tiles_reused"] < scene["tiles_total"] == 20
     assert (len(probe("fit")), len(probe("pool"))) == (1, pooled)
     cli("run probe 0.tif -o whole.tif -k 4")
@@ -99,6 +102,20 @@ def test_runs_that_share_a_cache_do_not_harm_each_other(start, cli, read):
     assert [finish(process) for process in processes] == [0, 0, 0], errors()
     cli(f"run probe 0.tif -o alone.tif {OPTIONS} --no-cache")
     assert all(np.array_equal(read(f"{size}.tif"), read("alone.tif")) for size in (12, 16, 25))
+
+
+def test_a_late_read_error_keeps_the_finished_tiles(probe, monkeypatch):
+    monkeypatch.setattr("hsitools.jobs.resume.WORTH_KEEPING", 0)
+    scene, model = open_scene("0.tif"), hsitools.fit("kmeans", "0.tif", clusters=4)
+
+    def flaky(window):
+        if window.top == 48:
+            raise hsitools.HsiError("The server timed out.")
+        return scene.read(window)
+
+    with pytest.raises(hsitools.HsiError, match="timed out"):
+        hsitools.apply(model, replace(scene, read=flaky), "map.tif", tile_size=16, workers=1)
+    assert hsitools.apply(model, scene, "map.tif")["scenes"][0]["tiles_reused"] == 15
 
 
 def test_a_second_run_to_the_same_output_is_refused(start, cli):

@@ -126,8 +126,12 @@ def test_the_same_command_is_up_to_date_and_another_must_overwrite(cli, scene):
     assert cli("run kmeans scene.tif -k 4 --json")["scenes"][0]["status"] == "up-to-date"
     assert "--overwrite" in cli("run kmeans scene.tif -k 5", status=1).stderr
     assert files() == before
-    Path("scene_kmeans.tif.aux.xml").unlink()
-    assert cli("run kmeans scene.tif -k 4 --json")["scenes"][0]["status"] == "done"
+    with rasterio.open("scene_kmeans.tif", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+        raster.write(np.ones((1, 48, 56), "uint8"))
+    edited = Path("scene_kmeans.tif").read_bytes()
+    assert len(cli("run kmeans scene.tif -k 4 --confidence c.tif --json")["scenes"][0]["classes"]) == 4
+    assert Path("c.tif").exists()
+    assert Path("scene_kmeans.tif").read_bytes() == edited
     assert len(cli("run kmeans scene.tif -k 5 --overwrite --json")["scenes"][0]["classes"]) == 5
     synthetic_scene(seed=1).write("scene.tif")
     assert "exists" in cli("run kmeans scene.tif -k 5", status=1).stderr
@@ -184,6 +188,26 @@ def test_python_refuses_an_unknown_or_impossible_option(scene):
     ]:
         with pytest.raises(hsitools.OptionError, match=words):
             hsitools.fit("kmeans", "scene.tif", **options)
+
+
+def test_write_map_never_replaces_the_scene(scene):
+    labels = hsitools.fit("kmeans", "scene.tif", clusters=4).predict("scene.tif")
+    with pytest.raises(hsitools.HsiError, match="is an input"):
+        hsitools.write_map(labels.compute(), "scene.tif", overwrite=True)
+
+
+def test_a_model_that_was_changed_is_not_up_to_date(scene):
+    model = hsitools.fit("kmeans", "scene.tif", clusters=4)
+    hsitools.apply(model, "scene.tif")
+    model.order.reverse()
+    with pytest.raises(hsitools.HsiError, match="exists"):
+        hsitools.apply(model, "scene.tif")
+
+
+def test_what_is_no_scene_is_named(scene):
+    for source, words in [(scene.cube().to_dataset(name="r"), "Dataset"), ("\udcff.tif", "not valid UTF-8")]:
+        with pytest.raises(hsitools.HsiError, match=words):
+            hsitools.run("kmeans", source)
 
 
 def test_debug_shows_the_error_itself(cli):

@@ -84,6 +84,7 @@ def test_the_method_without_its_faults_conforms(method, changes):
     [
         ("tiling", {"halo": 1}, "Raise its `halo`"),
         ("tiling", {"halo": 0, "output": "x - x.mean((0, 1))"}, "every statistic"),
+        ("tiling", {"output": "x.sub_(1)"}, "writes to its input"),
         ("nodata", {"output": "blur(x / x.sum(-1, keepdim=True))"}, "weight by `valid`"),
         ("seeding", {"finish": "centres += np.random.default_rng().random()"}, "data.seed"),
         ("save_and_load", {"prepare": "state['gain'] = 2", "output": "x * state['gain']"}, "globals"),
