@@ -53,7 +53,7 @@ def name_of(source: Any) -> str:
 def content_key(source: Any) -> str | None:
     """A key for what an array or a local file holds; None for anything else."""
     if isinstance(source, str | os.PathLike):
-        return file_digest(source) if Path(source).is_file() else None
+        return file_digest(Path(source)) if Path(source).is_file() else None
     from dask.tokenize import tokenize
 
     return None if source is None else tokenize(source)

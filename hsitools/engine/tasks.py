@@ -33,8 +33,8 @@ def in_threads(
     advance: Callable[[], None] = lambda: None,
 ) -> list[Result]:
     """`function` of each item, on Dask's threaded scheduler. No task is still running when this ends."""
-    # Dask starts with the last key in its order, so count down to go through a file front to back.
-    keys = [("tile", len(items) - index) for index in range(len(items))]
+    # Dask orders equal tasks by their keys as text, last first. These go through a file front to back.
+    keys = [f"tile-{len(items) - index:09}" for index in range(len(items))]
     graph = {key: Task(key, partial(function, item)) for key, item in zip(keys, items, strict=True)}
     callbacks = [(None, None, None, lambda *_: advance(), None)]
     if min(workers, len(items)) <= 1:
@@ -87,8 +87,8 @@ class Cluster:
             blob = cloudpickle.dumps(pipeline.stages)
             self._sent = pipeline.stages, client.submit(cloudpickle.loads, blob, pure=False)
         bare = dataclasses.replace(pipeline, stages=[], _placed={})
-        whole = client.submit(partial(_with_stages, bare), self._sent[1], pure=False)
-        futures = client.map(partial(_perform_remotely, work), windows, pipeline=whole, pure=False)
+        job = client.submit(cloudpickle.loads, cloudpickle.dumps((work, bare)), pure=False)
+        futures = client.map(_perform_remotely, windows, job=job, stages=self._sent[1], pure=False)
         try:
             for future in as_completed(futures, loop=client.loop):
                 future.result()
@@ -104,9 +104,5 @@ class Cluster:
             self.client.close()
 
 
-def _with_stages(pipeline: Pipeline, stages: Chain) -> Pipeline:
-    return dataclasses.replace(pipeline, stages=stages)
-
-
-def _perform_remotely(work: Work, window: Window, pipeline: Pipeline) -> None:
-    perform(work, 1, pipeline, window)
+def _perform_remotely(window: Window, job: tuple[Work, Pipeline], stages: Chain) -> None:
+    perform(job[0], 1, dataclasses.replace(job[1], stages=stages), window)

@@ -66,7 +66,7 @@ def check_nodata(method: str, **options: Any) -> None:
             f"The stage {stage.name} gives NaN next to nodata. A stage with a halo gets zeros there: "
             "weight by `valid`, and do not divide by a pixel's value or by a count that may be zero.",
         )
-    maps = []
+    maps: list[np.ndarray] = []
     with TemporaryDirectory() as folder:
         for fill in (0, np.arange(scene.values.shape[2]) * 1000):
             scene.values[hole] = fill
@@ -74,7 +74,7 @@ def check_nodata(method: str, **options: Any) -> None:
                 raster.write_mask(~hole)
             maps.append(_fit(method, path, options).predict(path).values)
     _require(
-        np.array_equal(*maps) and np.array_equal(maps[0] == 0, hole),
+        np.array_equal(maps[0], maps[1]) and np.array_equal(maps[0] == 0, hole),
         f"{method} depends on the values under nodata. Use only `data`, and pass check_seeding.",
     )
 

@@ -35,7 +35,7 @@ def test_a_cluster_gives_the_local_map_even_when_a_worker_dies(cluster, probe, c
     workers = {str(worker.pid) for worker in cluster.workers.values()}
     assert workers <= set(probe("pool"))
     fetched = [process for process in probe("unpickled") if process in workers]
-    assert all(1 <= fetched.count(worker) <= 3 for worker in workers)
+    assert sorted(fetched) == sorted(workers)
 
     def kill_one():
         while len(list(Path().glob("wounded/.0*/*/tile.*"))) < 4:

@@ -48,7 +48,7 @@ def test_the_same_command_carries_on(start, probe, cli, read, stop):
     assert "Traceback" not in errors()
 
     pooled = len(probe("pool"))
-    scene = cli(line + " --json --tile-size 40")["scenes"][0]
+    scene = cli(line + " --json")["scenes"][0]
     assert 3 <= scene["tiles_reused"] < scene["tiles_total"] == 20
     assert (len(probe("fit")), len(probe("pool"))) == (1, pooled)
     cli("run probe 0.tif -o whole.tif -k 4")
