@@ -18,20 +18,21 @@ def kmeans(x: Tensor, k: int, *, restarts: int = 4, iterations: int = 100) -> Te
     """The centres (k, d) that k-means finds for the rows of `x` (n, d).
 
     `restarts` runs from k-means++ starts, drawn from torch's global generator, search a few thousand
-    points on their leading principal axes. The tightest is then refined on all points and all axes.
+    points on their leading principal axes. The tightest on four times as many is refined on all points and axes.
     Every centre is the nearest to some point, provided that there are k distinct points.
     """
-    chosen = torch.randperm(len(x))[: max(SEARCH_POINTS, 16 * k)].to(x.device)
-    mean, axes, _ = principal_axes(x[chosen], SEARCH_AXES)
-    components = (x - mean) @ axes
-    few = components[chosen]
+    count = max(SEARCH_POINTS, 16 * k)
+    chosen = torch.randperm(len(x))[: 4 * count].to(x.device)
+    mean, axes, _ = principal_axes(x[chosen[:count]], SEARCH_AXES)
+    components = torch.cat([(part - mean) @ axes for part in x.split(SEARCH_POINTS)])
+    few, more = components[chosen[:count]], components[chosen]
     runs = []
     for _ in range(restarts):
         rough = fuzzy_cmeans(few, _spread_starts(few, k), 1, iterations=iterations, tolerance=1e-2)
-        runs.append(fuzzy_cmeans(components, rough, 1, iterations=2))
-    best = min(runs, key=lambda centres: _inertia(components, centres))
+        runs.append(fuzzy_cmeans(more, rough, 1, iterations=2))
+    best = min(runs, key=lambda centres: _inertia(more, centres))
     centres = fuzzy_cmeans(components, best, 1, iterations=iterations, tolerance=3e-3) @ axes.T + mean
-    return _occupied(x, fuzzy_cmeans(x, centres, 1, iterations=2))
+    return _occupied(x, fuzzy_cmeans(x, centres, 1, iterations=1))
 
 
 def _inertia(x: Tensor, centres: Tensor) -> float:

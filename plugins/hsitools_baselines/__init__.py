@@ -7,7 +7,7 @@ from hsitools import Method, hookimpl, option
 
 @dataclass(frozen=True)
 class KmeansOptions:
-    restarts: int = option(10, "Runs from different starts, of which the tightest is kept.", at_least=1)
+    restarts: int = option(16, "Runs from different starts, of which the tightest is kept.", at_least=1)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,10 @@ class FcmmsOptions:
         None, "q: subclass means, at least k. By default 128, or 4k if more.", at_least=1, at_most=4096
     )
     neighbours: int | None = option(
-        None, "t: the nearest subclasses that share a pixel, at most q. By default 5.", at_least=1
+        None,
+        "t: the nearest subclasses that share a pixel, at most q. By default 5.",
+        at_least=1,
+        at_most=256,
     )
     dimensions: int | None = option(
         None, "e: the subspace's dimensions, at most the bands. By default about 1.5√k.", at_least=1
