@@ -18,8 +18,8 @@ def kmeans(x: Tensor, k: int, *, restarts: int = 4, iterations: int = 100) -> Te
     """The centres (k, d) that k-means finds for the rows of `x` (n, d).
 
     `restarts` runs from k-means++ starts, drawn from torch's global generator, search a few thousand
-    points on their leading principal axes. The tightest on four times as many is refined on all points and axes.
-    Every centre is the nearest to some point, provided that there are k distinct points.
+    points on their leading principal axes. The tightest on four times as many is refined on all points
+    and axes. Every centre is the nearest to some point, provided that there are k distinct points.
     """
     count = max(SEARCH_POINTS, 16 * k)
     chosen = torch.randperm(len(x))[: 4 * count].to(x.device)
