@@ -73,20 +73,23 @@ class Examples:
 def minimise(
     data: FitData,
     name: str,
-    loss: Callable[[], Tensor],
+    loss: Callable[[float], Tensor],
     layers: list[Layer],
     steps: int,
     rate: float,
     decay: float,
 ) -> None:
-    """AdamW on `layers`, in place. The step size warms up, holds for half the steps and falls to zero."""
+    """AdamW on `layers`, in place. `loss` is told the share of the steps that is done.
+
+    The step size warms up, holds for half the steps and falls to zero.
+    """
     tensors = [tensor.requires_grad_() for layer in layers for tensor in layer]
     means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
     counts = [tensor.new_zeros(()) for tensor in tensors]
     # The functional form, because the class takes a second to import torch's compiler.
     update = partial(adam, beta1=0.9, beta2=0.99, eps=1e-8, amsgrad=False, maximize=False, fused=True)
     for step in data.steps(steps, name):
-        value = loss()
+        value = loss(step / steps)
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(value, tensors)]
         size = rate * min(1, (step + 1) / WARM_UP, 2 * (1 - step / steps))
         with torch.no_grad():
@@ -104,7 +107,7 @@ def pretrain(data: FitData, examples: Examples, layers: list[Layer], options: Fc
     decoder = Layer(encoder.weight.T.contiguous() / GAIN, encode(examples.batch()[0], below).mean(0))
     penalties = options.weight_decay, options.sparsity, options.sparsity_weight
 
-    def loss() -> Tensor:
+    def loss(done: float) -> Tensor:
         return sparse_loss(encode(examples.batch()[0], below), encoder, decoder, *penalties)
 
     name = f"Pretraining layer {len(layers)}"
@@ -114,8 +117,9 @@ def pretrain(data: FitData, examples: Examples, layers: list[Layer], options: Fc
 def fine_tune(data: FitData, examples: Examples, layers: list[Layer], options: Fcn8sSsaeOptions) -> None:
     """Train the whole stack and the softmax layer, which is the last, on cross-entropy."""
 
-    def loss() -> Tensor:
-        x, classes = examples.batch(options.map_noise, SPECTRUM_NOISE)
+    def loss(done: float) -> Tensor:
+        # The noise makes the network use the spectra. It fades over the last fifth, to sharpen the borders.
+        x, classes = examples.batch(options.map_noise * min(1, 5 * (1 - done)), SPECTRUM_NOISE)
         scores = functional.linear(encode(x, layers[:-1]), *layers[-1])
         return functional.cross_entropy(scores, classes, label_smoothing=LABEL_SMOOTHING)
 
