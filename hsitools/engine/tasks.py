@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import pickle
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.local
@@ -85,7 +86,7 @@ class Cluster:
         client = self.client
         if self._sent is None or self._sent[0] is not pipeline.stages:
             blob = cloudpickle.dumps(pipeline.stages)
-            self._sent = pipeline.stages, client.submit(cloudpickle.loads, blob, pure=False)
+            self._sent = pipeline.stages, client.submit(bytes, blob, pure=False)
         bare = dataclasses.replace(pipeline, stages=[], _placed={})
         job = client.submit(cloudpickle.loads, cloudpickle.dumps((work, bare)), pure=False)
         futures = client.map(_perform_remotely, windows, job=job, stages=self._sent[1], pure=False)
@@ -104,5 +105,11 @@ class Cluster:
             self.client.close()
 
 
-def _perform_remotely(window: Window, job: tuple[Work, Pipeline], stages: Chain) -> None:
-    perform(job[0], 1, dataclasses.replace(job[1], stages=stages), window)
+def _perform_remotely(window: Window, job: tuple[Work, Pipeline], stages: bytes) -> None:
+    perform(job[0], 1, dataclasses.replace(job[1], stages=_unpickled(stages)), window)
+
+
+@lru_cache(maxsize=2)
+def _unpickled(stages: bytes) -> Chain:
+    """The stages travel as bytes, since Dask's own way with torch modules skips their `__setstate__`."""
+    return pickle.loads(stages)
