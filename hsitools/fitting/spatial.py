@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from hsitools.stages.neighbours import Components, Context, fit_context
+from hsitools.stages.neighbours import WIDEST, Components, Context, fit_context
 from hsitools.stages.smoothing import Smoothing
 
 if TYPE_CHECKING:
     from hsitools.fitting.data import FitData
     from hsitools.stage import Stage
 
-COMPONENTS = 24
+COMPONENTS = 32
 RIDGE = 0.01
-RADII = (0, 2, 8)
-"""What validation chooses among. Each costs three more fits."""
+WITH_LABELS = {"detail": True, "own_weight": 0.3}
+"""Labels can tell where fine detail matters, so more of it is kept. Without them it scatters clusters."""
+
+MARGIN = 0.05
+"""The share of errors that another radius must save to displace the scene's own: validation is noisy."""
 
 
 def with_context(data: FitData, fit: Callable[[FitData], list[Stage]], radius: int | None) -> list[Stage]:
@@ -31,7 +34,7 @@ def with_context(data: FitData, fit: Callable[[FitData], list[Stage]], radius: i
     if radius is None:
         radius, reason = _validated(data, fit, context) or (context.radius, "from the scene's noise")
     data.note(f"Spatial context: {f'radius {radius}' if radius else 'none'}, {reason}.")
-    return _stages(context, radius)
+    return _stages(data, context, radius)
 
 
 def _remembered(data: FitData) -> Context:
@@ -44,8 +47,9 @@ def _remembered(data: FitData) -> Context:
     return Context(components, smoothing.step, smoothing.radius)
 
 
-def _stages(context: Context, radius: int) -> list[Stage]:
-    return [context.components, context.smoothing(radius, replaces_spectra=True)] if radius else []
+def _stages(data: FitData, context: Context, radius: int) -> list[Stage]:
+    fields = {} if data.training is None else WITH_LABELS
+    return [context.components, context.smoothing(radius, replaces_spectra=True, **fields)] if radius else []
 
 
 def _validated(
@@ -56,13 +60,15 @@ def _validated(
         return None
     from hsitools.fitting.validation import validate
 
-    scores = {}
-    for radius in RADII:
-        ahead = _stages(context, radius)
-        # Held-out pixels are classified behind the same stages, so the method's own are all that is needed.
-        accuracy = validate(data.behind(ahead), fit).accuracy
+    errors = {}
+    # Few candidates, since each costs three fits.
+    for radius in sorted({0, context.radius or 2, WIDEST}):
+        accuracy = validate(data.behind(_stages(data, context, radius)), fit).accuracy
         if accuracy is None:
             return None
-        scores[radius] = accuracy.oa
-    evidence = ", ".join(f"{score:.1%} at {radius}" for radius, score in scores.items())
-    return max(scores, key=scores.__getitem__), f"by validation ({evidence})"
+        errors[radius] = 1 - accuracy.oa
+    best = min(errors, key=errors.__getitem__)
+    if errors[best] >= (1 - MARGIN) * errors[context.radius]:
+        best = context.radius
+    evidence = ", ".join(f"{1 - error:.1%} right at {radius}" for radius, error in errors.items())
+    return best, f"by validation ({evidence})"

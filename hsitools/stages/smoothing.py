@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
 import torch
@@ -13,11 +14,12 @@ GUIDE = 8
 """Edges are sought in this many leading channels. Later ones add more noise than they add edges."""
 
 ROUNDS = 3
-OWN_WEIGHT = 0.1
-"""Small, so that a mixed pixel on a boundary joins the side that it resembles instead of staying apart."""
+TOLERANCE = 0.7
 
 BLOCKED = 30.0
 """A path at least this long carries nothing. It also keeps out subnormal numbers, which are slow."""
+
+Shares = dict[int, tuple[Tensor, Tensor]]
 
 
 def strides(radius: int) -> list[int]:
@@ -28,13 +30,15 @@ def strides(radius: int) -> list[int]:
 class Smoothing(Stage):
     """Averages each pixel with those that can be reached from it without crossing an edge.
 
-    The path between two pixels of a row or column has the length L = Σ ‖step‖ / (`step` × √radius / 2),
+    The path between two pixels of a row or column has the length L = Σ ‖step‖ / (0.7 `step` √radius),
     summed over the steps between adjacent pixels in the input's first `GUIDE` channels. `step` is the
     scene's median ‖step‖. For each stride s, along columns and then rows, three times over:
 
-        x(i) ← (0.1 x(i) + w₋ x(i − s) + w₊ x(i + s)) / (0.1 + w₋ + w₊),   w = exp(−L)
+        x(i) ← (a x(i) + w₋ x(i − s) + w₊ x(i + s)) / (a + w₋ + w₊),   w = exp(−L)
 
-    No path leads through nodata or beyond the tile.
+    No path leads through nodata or beyond the tile. a is `own_weight`: the smaller it is, the sooner a mixed
+    pixel on a boundary joins the side that it resembles. With `detail`, the first `GUIDE` channels follow
+    once more, smoothed only at strides 1, 2 and 1.
     """
 
     name = "smoothing"
@@ -42,31 +46,27 @@ class Smoothing(Stage):
     precision = "float16"
     radius: int
     step: float
+    own_weight: float = 0.1
+    detail: bool = False
 
     def __init__(self, radius: int, step: float, **fields: Any) -> None:
         super().__init__(radius=radius, step=step, **fields)
         self.halo = ROUNDS * sum(strides(radius))
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        planes = x.permute(2, 0, 1).clone(memory_format=torch.contiguous_format)
-        shares = {axis: self._shares(planes[:GUIDE], valid, axis) for axis in (-2, -1)}
-        # A CPU takes one plane at a time through all the passes, so that it stays in the cache.
-        for part in planes.split(1 if x.is_cpu else len(planes)):
-            for stride in strides(self.radius) * ROUNDS:
-                for axis, along in shares.items():
-                    if stride in along:
-                        first, second = _pairs(part, axis, stride)
-                        difference = second - first
-                        first.addcmul_(difference, along[stride][0])
-                        second.addcmul_(difference, along[stride][1], value=-1)
-        return planes.permute(1, 2, 0)
+        planes, order = x.permute(2, 0, 1), strides(self.radius)
+        result = torch.cat([planes, planes[: GUIDE if self.detail else 0]]).contiguous()
+        shares = {axis: self._shares(result[: min(GUIDE, len(planes))], valid, axis) for axis in (-2, -1)}
+        _diffuse(result[: len(planes)], shares, order * ROUNDS)
+        _diffuse(result[len(planes) :], shares, order[:2] + order[:1])
+        return result.permute(1, 2, 0)
 
-    def _shares(self, guide: Tensor, valid: Tensor, axis: int) -> dict[int, tuple[Tensor, Tensor]]:
+    def _shares(self, guide: Tensor, valid: Tensor, axis: int) -> Shares:
         """For each stride that fits the tile: how much of their difference each pixel of a pair takes."""
         # Sums are written as loops: the order of a reduction, and so its rounding, depends on the tile.
         squares = sum(torch.sub(*_pairs(plane, axis, 1)).square_() for plane in guide)
         assert isinstance(squares, Tensor)
-        steps = squares.sqrt_().mul_(2 / (self.step * self.radius**0.5))
+        steps = squares.sqrt_().div_(TOLERANCE * self.step * self.radius**0.5)
         steps.masked_fill_(~torch.logical_and(*_pairs(valid, axis, 1)), BLOCKED)
         shares, length = {}, steps
         for stride in range(1, min(self.radius, steps.shape[axis]) + 1):
@@ -74,11 +74,23 @@ class Smoothing(Stage):
                 length = _pairs(length, axis, 1)[0] + _pairs(steps, axis, stride - 1)[1]
             if stride in strides(self.radius):
                 weight = length.clamp_max(BLOCKED).neg_().exp_().mul_(length < BLOCKED)
-                totals = _pairs(torch.full_like(guide[0], OWN_WEIGHT), axis, stride)
+                totals = _pairs(torch.full_like(guide[0], self.own_weight), axis, stride)
                 for total in totals:
                     total += weight
                 shares[stride] = (weight / totals[0], weight / totals[1])
         return shares
+
+
+def _diffuse(planes: Tensor, shares: dict[int, Shares], order: list[int]) -> None:
+    """Smooth `planes` (channel, y, x) in place, at each of the strides in `order`."""
+    # A CPU takes one plane at a time through all the passes, so that it stays in the cache.
+    for part in planes if planes.is_cpu else [planes]:
+        for stride, axis in product(order, shares):
+            if stride in shares[axis]:
+                first, second = _pairs(part, axis, stride)
+                difference = second - first
+                first.addcmul_(difference, shares[axis][stride][0])
+                second.addcmul_(difference, shares[axis][stride][1], value=-1)
 
 
 def _pairs(x: Tensor, axis: int, stride: int) -> tuple[Tensor, Tensor]:

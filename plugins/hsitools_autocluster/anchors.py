@@ -7,7 +7,8 @@ from torch import Tensor
 NEAREST = 8
 """An anchor's scale is its distance to this many-th nearest."""
 
-GRAPH_WEIGHT = 0.3
+GRAPH_WEIGHT = 0.35
+"""How much an anchor's place in the graph counts, where its features count 1."""
 
 
 def affinities(anchors: Tensor, sizes: Tensor, contacts: Tensor) -> Tensor:

@@ -20,16 +20,20 @@ from hsitools_autocluster.mixture import refine
 
 SAMPLE = 24_000
 MOST_COMPONENTS = 20
-RIDGE = 1.5
-WHITENING = 0.35
+RIDGE = 2.0
+WHITENING = 0.3
+"""Each principal axis of the features is divided by this power of its standard deviation."""
+
 COMPRESSION = 0.5
+"""Each pixel is divided by this power of its distance from the mean."""
+
 STRIDES = (1, 2, 4)
 """Pixels this far apart count as touching."""
 
 
 def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
     k = data.clusters
-    context = fit_context(data, min(k + 1, MOST_COMPONENTS), RIDGE, root=True)
+    context = fit_context(data, min(k, MOST_COMPONENTS), RIDGE, root=True)
     radius = context.radius if options.radius is None else options.radius
     stages: list[Stage] = [context.components, context.smoothing(radius)] if radius else [context.components]
     data.note(
