@@ -1,5 +1,6 @@
 """Building blocks that methods share. Everything named here is part of the plugin contract."""
 
+from hsitools.stages.adam import Adam
 from hsitools.stages.fuzzy import (
     Memberships,
     fuzzy_cmeans,
@@ -16,6 +17,7 @@ from hsitools.stages.signal import evened_components, noise_floor, signal_compon
 from hsitools.stages.smoothing import Smoothing
 
 __all__ = [
+    "Adam",
     "Components",
     "Context",
     "Linear",

@@ -1,13 +1,11 @@
 """Fitting EDFCC: scale the spectra, then train the autoencoder and its clusters together."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from hsitools import FitData, OptionError, Stage
 from hsitools.stages import (
+    Adam,
     Linear,
     Memberships,
     distinct_cmeans,
@@ -61,7 +59,7 @@ def _train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -
     """The encoder and the centres that minimise the paper's loss on the pixels `x` (n, d)."""
     encoder = new_layers([x.shape[1], *widths], x.device)
     decoder = new_layers([*reversed(widths), x.shape[1]], x.device)
-    descend = optimiser(encoder + decoder, options.weight_decay)
+    adam = optimiser(encoder + decoder, options.weight_decay)
     centres, total = None, options.pretraining_steps + options.steps
     for step in data.steps(total, "Training EDFCC"):
         refresh = (step - options.pretraining_steps) % REFRESH_STEPS == 0
@@ -75,7 +73,7 @@ def _train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -
         reconstruction, clustering = losses(encoder, decoder, batch, centres, options.fuzzifier)
         # The rate falls to zero over the second half, so that the last batches leave no mark.
         rate = options.learning_rate * min(1, 2 * (1 - step / total))
-        descend(reconstruction + options.cluster_weight * clustering, rate)
+        adam.step(reconstruction + options.cluster_weight * clustering, rate)
         if refresh:
             data.record("reconstruction loss", reconstruction)
             if centres is not None:
@@ -84,29 +82,6 @@ def _train(data: FitData, x: Tensor, widths: list[int], options: EdfccOptions) -
     return encoder, centres
 
 
-def optimiser(layers: Layers, weight_decay: float) -> Callable[[Tensor, float], None]:
-    """A function that takes one Adam step on a loss plus λ₂ Σ(‖W‖² + ‖b‖²), at a given rate.
-
-    It calls the functional form, since the class `torch.optim.Adam` takes a second to import dynamo.
-    """
-    parameters = [tensor.requires_grad_() for layer in layers for tensor in layer]
-    means, squares = ([torch.zeros_like(tensor) for tensor in parameters] for _ in range(2))
-    counts = [tensor.new_zeros(()) for tensor in parameters]
-
-    def descend(loss: Tensor, rate: float) -> None:
-        # The fused step reads each gradient in its parameter's memory order.
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, parameters)]
-        with torch.no_grad():
-            adam(
-                *(parameters, gradients, means, squares, [], counts),
-                lr=rate,
-                weight_decay=2 * weight_decay,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                amsgrad=False,
-                maximize=False,
-                fused=True,
-            )
-
-    return descend
+def optimiser(layers: Layers, weight_decay: float) -> Adam:
+    """Adds the gradient of λ₂ Σ(‖W‖² + ‖b‖²) to that of the loss."""
+    return Adam((tensor for layer in layers for tensor in layer), weight_decay=2 * weight_decay)

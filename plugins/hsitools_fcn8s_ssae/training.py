@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.adam import adam
 
 from hsitools import Stage
-from hsitools.stages import Linear, signal_components, without_spikes
+from hsitools.stages import Adam, Linear, signal_components, without_spikes
 from hsitools_fcn8s_ssae.fcn import fit_maps
 from hsitools_fcn8s_ssae.ssae import GAIN, Layer, Ssae, encode, layer_widths, new_layers, sparse_loss
 from hsitools_fcn8s_ssae.weights import file_state
@@ -83,21 +82,13 @@ def minimise(
 
     The step size warms up, holds for half the steps and falls to zero.
     """
-    tensors = [tensor.requires_grad_() for layer in layers for tensor in layer]
-    means, squares = ([torch.zeros_like(tensor) for tensor in tensors] for _ in range(2))
-    counts = [tensor.new_zeros(()) for tensor in tensors]
-    # The functional form, because the class takes a second to import torch's compiler.
-    update = partial(adam, beta1=0.9, beta2=0.99, eps=1e-8, amsgrad=False, maximize=False, fused=True)
+    adam = Adam((tensor for layer in layers for tensor in layer), beta2=0.99)
     for step in data.steps(steps, name):
-        value = loss(step / steps)
-        gradients = [gradient.contiguous() for gradient in torch.autograd.grad(value, tensors)]
-        size = rate * min(1, (step + 1) / WARM_UP, 2 * (1 - step / steps))
-        with torch.no_grad():
-            torch._foreach_mul_(tensors, 1 - size * decay)
-            update(tensors, gradients, means, squares, [], counts, lr=size, weight_decay=0)
+        value = loss()
+        adam.step(value, rate * min(1, (step + 1) / WARM_UP, 2 * (1 - step / steps)), decay)
         if step % 10 == 0:
             data.record(name, value)
-    for tensor in tensors:
+    for tensor in adam.parameters:
         tensor.requires_grad_(False)
 
 

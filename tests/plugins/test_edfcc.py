@@ -52,9 +52,9 @@ def test_steps_are_adam_on_the_loss_with_its_penalty(network):
     ours, x = network[0], torch.randn(40, 9).double()
     theirs = [tuple(tensor.clone().requires_grad_() for tensor in layer) for layer in ours]
     parameters = [tensor for layer in theirs for tensor in layer]
-    descend, reference = optimiser(ours, 0.05), torch.optim.Adam(parameters, 0.01)
+    adam, reference = optimiser(ours, 0.05), torch.optim.Adam(parameters, 0.01)
     for _ in range(5):
-        descend(through(ours, x).square().mean(), 0.01)
+        adam.step(through(ours, x).square().mean(), 0.01)
         reference.zero_grad()
         (through(theirs, x).square().mean() + 0.05 * sum(p.square().sum() for p in parameters)).backward()
         reference.step()
