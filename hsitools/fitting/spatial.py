@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hsitools.stage import Stage
 
 COMPONENTS = 32
-RIDGE = 0.01
+RIDGE = 0.001
 WITH_LABELS = {"detail": True, "own_weight": 0.3}
 """Labels can tell where fine detail matters, so more of it is kept. Without them it scatters clusters."""
 

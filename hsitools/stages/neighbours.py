@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 PIXELS = 16_384
 WIDEST = 8
 RADIUS_PER_NOISE = 48
-"""The radius in pixels for each unit of the share of a typical step that is sensor noise."""
+RADIUS_PER_DRIFT = 10
 
 
 class Components(Linear):
@@ -67,14 +67,16 @@ def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> 
     With `root`, spectra that are not signed are replaced by their square roots, which evens out photon noise.
     """
     x = data.sample(PIXELS).cpu()
-    first, second = _some_neighbours(data, x)
+    patches = [(values.cpu(), valid.cpu()) for values, valid in data.patches(16, 128)]
+    first, second = _some_neighbours(patches, x)
     root = root and bool(x.clamp_max(0).sum() >= -0.05 * x.clamp_min(0).sum())
     if root:
         x, first, second = _roots(x), _roots(first), _roots(second)
     x = without_spikes(x, max(data.clusters, 2))
     mean, deviation = x.mean(0), x.std(0, correction=0)
     deviation = torch.where(deviation > 0, deviation, torch.inf)
-    noise = deviation * band_noise((x - mean) / deviation)
+    relative = band_noise((x - mean) / deviation)
+    noise, measured = deviation * relative, bool((relative != 1).any())
     # In units of the noise from here on, where a step of nothing else has a variance of 1 in each band.
     x, steps = (x - mean) / noise, (second - first) / noise / 2**0.5
 
@@ -84,31 +86,51 @@ def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> 
     basis = _axes(total, _scatter(steps, (-lengths / _typical(lengths) / 2**0.5).exp()), ridge)[:, :count]
     basis /= (x @ basis).square().mean().sqrt().clamp_min(1e-30)
 
-    # Neighbours that are no more alike than any two pixels have nothing to tell each other.
-    coherence = 1 - (steps @ basis[:, 0]).abs().mean() ** 2 / _apart(x @ basis[:, 0])
-    radius = min(RADIUS_PER_NOISE / max(float(energy.median()), 1e-9), WIDEST) * float(coherence.clamp_min(0))
-    step = 2**0.5 * _typical((steps @ basis[:, :GUIDE]).norm(dim=1))
     components = Components.centred(mean, basis / noise[:, None], root=root)
     assert isinstance(components, Components)
-    return Context(components.to(data.device), step, round(radius))
+
+    guides = [(components(values, valid)[..., :GUIDE], valid) for values, valid in patches]
+    shuffled = x @ basis[:, :GUIDE]
+    near, far = (torch.sub(*_some_neighbours(guides, shuffled, stride)) for stride in (1, 2))
+    radius = _radius(_typical(energy) if measured else None, near, far, shuffled - shuffled.roll(1, 0))
+    return Context(components.to(data.device), _typical(near.norm(dim=1)), radius)
+
+
+def _radius(energy: float | None, near: Tensor, far: Tensor, unrelated: Tensor) -> int:
+    """The radius that suits a scene whose typical step has `energy` times that of the sensor's noise.
+
+    That is None where the bands are too few to measure the noise.
+    The others are differences (n, component) between pixels 1 apart, 2 apart, and anywhere.
+    """
+    # White noise is gone at a radius of 2. Only a drift within fields, which grows with distance, needs more.
+    drift = (_typical(far.norm(dim=1)) / _typical(near.norm(dim=1))) ** 2 - 1
+    needed = min(max(RADIUS_PER_DRIFT * drift, 2), WIDEST)
+    # What neighbours differ by beyond the noise is signal, as in a city, and smoothing would wipe it out.
+    borne = max(2 * (1 - drift), 0) if energy is None else RADIUS_PER_NOISE / energy
+    # Neighbours that are no more alike than any two pixels have nothing to tell each other.
+    correlation = 1 - (near[:, 0].abs().mean() / unrelated[:, 0].abs().mean().clamp_min(1e-15)) ** 2
+    return round(min(borne, needed) * float((2 * correlation).clamp(0, 1)) ** 2)
 
 
 def _roots(x: Tensor) -> Tensor:
     return x.clamp_min(0).sqrt_()
 
 
-def _some_neighbours(data: FitData, sample: Tensor) -> tuple[Tensor, Tensor]:
-    """Spectra of adjacent pixels. Where a mask leaves hardly any, unrelated pixels stand in."""
-    first, second = neighbour_pairs(data.patches(16, 128))
+def _some_neighbours(
+    patches: list[tuple[Tensor, Tensor]], sample: Tensor, stride: int = 1
+) -> tuple[Tensor, Tensor]:
+    """Up to `PIXELS` pairs. Where a mask leaves hardly any, unrelated pixels of the `sample` stand in."""
+    first, second = neighbour_pairs(patches, stride)
     if len(first) < 16:
         return sample, sample.roll(1, 0)
-    chosen = torch.randperm(len(first))[:PIXELS]
-    return first[chosen].cpu(), second[chosen].cpu()
-
-
-def _apart(values: Tensor) -> Tensor:
-    """Half the squared mean distance between two of the shuffled `values`."""
-    return ((values - values.roll(1)).abs().mean() ** 2 / 2).clamp_min(1e-30)
+    # Nearest-neighbour resampling repeats pixels, and a pixel says nothing about its own copy. Where
+    # hardly any pairs differ, though, the scene is truly flat and those few are its edges.
+    differ = (first != second).any(1).nonzero()[:, 0]
+    chosen = (
+        differ[torch.randperm(len(differ))] if 4 * len(differ) > len(first) else torch.randperm(len(first))
+    )
+    chosen = chosen[:PIXELS]
+    return first[chosen], second[chosen]
 
 
 def _typical(lengths: Tensor) -> float:

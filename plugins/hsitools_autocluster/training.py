@@ -19,6 +19,7 @@ from hsitools_autocluster.anchors import merge
 from hsitools_autocluster.mixture import refine
 
 SAMPLE = 24_000
+ATTEMPTS = 5
 MOST_COMPONENTS = 20
 RIDGE = 2.0
 WHITENING = 0.3
@@ -43,7 +44,22 @@ def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
     )
     x = without_spikes(data.sample(SAMPLE, stages).cpu(), k)
     patches = [(values.cpu(), valid.cpu()) for values, valid in data.patches(48, 32, stages)]
-    return [*stages, cluster(x, patches, k).to(data.device)]
+    attempts = [cluster(x, patches, k) for _ in data.steps(ATTEMPTS if k <= 64 else 1, "Clustering")]
+    return [*stages, most_typical(attempts, x, k).to(data.device)]
+
+
+def most_typical(attempts: list[Stage], x: Tensor, k: int) -> Stage:
+    """The attempt that agrees best with all the others on which pairs of the pixels `x` belong together."""
+
+    def together(first: Tensor, second: Tensor) -> int:
+        return int((first * k + second).bincount().square().sum())
+
+    def agreement(first: Tensor, second: Tensor) -> float:
+        return 2 * together(first, second) / (together(first, first) + together(second, second))
+
+    maps = [stage(x, torch.ones(len(x), dtype=torch.bool)).argmax(1) for stage in attempts]
+    scores = [sum(agreement(one, other) for other in maps) for one in maps]
+    return attempts[scores.index(max(scores))]
 
 
 def cluster(x: Tensor, patches: list[tuple[Tensor, Tensor]], k: int) -> Stage:
