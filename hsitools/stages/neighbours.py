@@ -81,6 +81,7 @@ def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> 
     x, steps = (x - mean) / noise, (second - first) / noise / 2**0.5
 
     total, energy = _scatter(x, torch.ones(len(x))), steps.square().mean(1)
+    # A first pass, without the steps to faulty pixels, finds the edges that the second weights down.
     rough = _scatter(steps, (energy <= 2 * energy.quantile(0.999)).float())
     lengths = (steps @ _axes(total, rough, 1e-4)[:, :GUIDE]).norm(dim=1)
     basis = _axes(total, _scatter(steps, (-lengths / _typical(lengths) / 2**0.5).exp()), ridge)[:, :count]
@@ -99,7 +100,7 @@ def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> 
 def _radius(energy: float | None, near: Tensor, far: Tensor, unrelated: Tensor) -> int:
     """The radius that suits a scene whose typical step has `energy` times that of the sensor's noise.
 
-    That is None where the bands are too few to measure the noise.
+    `energy` is None where the noise cannot be measured.
     The others are differences (n, component) between pixels 1 apart, 2 apart, and anywhere.
     """
     # White noise is gone at a radius of 2. Only a drift within fields, which grows with distance, needs more.
@@ -125,11 +126,9 @@ def _some_neighbours(
         return sample, sample.roll(1, 0)
     # Nearest-neighbour resampling repeats pixels, and a pixel says nothing about its own copy. Where
     # hardly any pairs differ, though, the scene is truly flat and those few are its edges.
-    differ = (first != second).any(1).nonzero()[:, 0]
-    chosen = (
-        differ[torch.randperm(len(differ))] if 4 * len(differ) > len(first) else torch.randperm(len(first))
-    )
-    chosen = chosen[:PIXELS]
+    differ = (first != second).any(1)
+    usable = differ.nonzero()[:, 0] if differ.float().mean() > 0.25 else torch.arange(len(first))
+    chosen = usable[torch.randperm(len(usable))[:PIXELS]]
     return first[chosen], second[chosen]
 
 
