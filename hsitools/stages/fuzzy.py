@@ -69,16 +69,17 @@ def fuzzy_cmeans(
     return centres + middle
 
 
-def closeness(x: Tensor, centres: Tensor) -> Tensor:
-    """−‖x − c‖²/2 (..., k), less a term that all centres share, in one matrix product."""
+def closeness(centres: Tensor) -> tuple[Tensor, Tensor]:
+    """The weight and bias that take x to −‖x − c‖²/2 (k), less a term that all centres share."""
     middle = _middle(centres)
     offsets = centres - middle
-    return affine(x, offsets, -(offsets * (middle + offsets / 2)).sum(1))
+    return offsets, -(offsets * (middle + offsets / 2)).sum(1)
 
 
 def nearest_centre(x: Tensor, centres: Tensor) -> Tensor:
     """The index (n) of the centre that is nearest to each row of `x`."""
-    return torch.cat([closeness(block, centres).max(1).indices for block in blocks(x, len(centres))])
+    weight, bias = closeness(centres)
+    return torch.cat([affine(block, weight, bias).max(1).indices for block in blocks(x, len(centres))])
 
 
 def _middle(centres: Tensor) -> Tensor:
@@ -92,9 +93,16 @@ class Memberships(Stage):
     name = "memberships"
     centres: Tensor
     fuzzifier: float
+    weight: Tensor
+    bias: Tensor
+
+    def __init__(self, **fields: object) -> None:
+        super().__init__(**fields)
+        for name, derived in zip(("weight", "bias"), closeness(self.centres), strict=True):
+            self.register_buffer(name, derived, persistent=False)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        return closeness(x, self.centres)
+        return affine(x, self.weight, self.bias)
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
         middle = _middle(self.centres)
