@@ -69,6 +69,7 @@ class Method:
             define every stage that the function returns.
         options: A frozen dataclass whose fields are made with `option`.
         version: Stored in every model and map.
+        smooths: Whether it smooths the scene itself, so that `--spatial` has nothing to add.
     """
 
     name: str
@@ -77,6 +78,7 @@ class Method:
     fit: str
     options: type = NoOptions
     version: str = "1"
+    smooths: bool = False
 
     def load(self) -> Callable[[FitData, Any], list[Stage]]:
         try:

@@ -24,7 +24,7 @@ from hsitools.grid import Window
 from hsitools.io.scene import Scene
 from hsitools.io.screen import read_pixels
 
-SLICE = 4096
+SLICE = 8192
 """Pixels that go through the per-pixel stages together on a CPU, so that they stay in its cache."""
 
 Slices = Iterator[tuple[slice, Tensor, np.ndarray]]

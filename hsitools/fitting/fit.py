@@ -138,6 +138,9 @@ def _context(recipe: Recipe, data: FitData) -> list[Stage]:
     radius = recipe.shared.spatial_radius
     if not recipe.shared.spatial and radius is None:
         return []
+    if recipe.method.smooths and radius is None:
+        data.note(f"Spatial context: left to {recipe.method.name}, which chooses its own.")
+        return []
     from hsitools.fitting.spatial import with_context
 
     with seeded(data.seed, data.device):

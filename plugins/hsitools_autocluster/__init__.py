@@ -18,6 +18,5 @@ class AutoclusterOptions:
 @hookimpl
 def hsitools_methods() -> list[Method]:
     summary = "Clustering that picks its own normalisation and smoothing: start here without labels."
-    return [
-        Method("autocluster", summary, "cluster", "hsitools_autocluster.training:fit", AutoclusterOptions)
-    ]
+    fit = "hsitools_autocluster.training:fit"
+    return [Method("autocluster", summary, "cluster", fit, AutoclusterOptions, smooths=True)]

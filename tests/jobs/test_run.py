@@ -258,3 +258,11 @@ def test_a_terminal_gets_progress_bars(probe, scene):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA is there")
 def test_asking_for_cuda_without_one_is_an_error(cli, scene):
     assert "--device cpu" in cli("run kmeans scene.tif --device cuda", status=1).stderr
+
+
+def test_spatial_adds_nothing_to_a_method_that_smooths_by_itself(scene):
+    plain, asked = (
+        hsitools.fit("autocluster", "scene.tif", clusters=4, spatial=flag) for flag in (False, True)
+    )
+    assert asked.digest == plain.digest
+    assert "chooses its own" in asked.account["notes"][0]
