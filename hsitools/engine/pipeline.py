@@ -109,10 +109,10 @@ class Pipeline:
             outer = Window(outer.top, outer.left, outer.top + 32, outer.left + 32).clip(outer)
             x = x[: outer.shape[0], : outer.shape[1]]
             mask = torch.ones(outer.shape, dtype=torch.bool, device=x.device)
-            y = call(self._on_device()[level - 1], x, mask, self._spectra(level - 1, level, outer))
+            y = call(self.stages_on_device()[level - 1], x, mask, self._spectra(level - 1, level, outer))
             return Tile(y.new_zeros(*window.shape, y.shape[-1]), valid[inner])
         mask = torch.from_numpy(valid).to(x.device)
-        y = call(self._on_device()[level - 1], x, mask, self._spectra(level - 1, level, outer))[inner]
+        y = call(self.stages_on_device()[level - 1], x, mask, self._spectra(level - 1, level, outer))[inner]
         return Tile(y if valid[inner].all() else y.masked_fill(~mask[inner][..., None], 0), valid[inner])
 
     def _pixelwise(self, level: int, window: Window) -> Tile:
@@ -120,7 +120,7 @@ class Pipeline:
         start = max(level - 1, 0)
         while start and start not in self.layers and not self._ends_a_run(start):
             start -= 1
-        stages, spectra = self._on_device()[start:level], self._spectra(start, level, window)
+        stages, spectra = self.stages_on_device()[start:level], self._spectra(start, level, window)
         spectra = spectra if spectra is None else spectra.flatten(0, 1)
         valid, values = np.empty(window.size, bool), None
         for part, x, present in self._slices(start, window):
@@ -163,7 +163,7 @@ class Pipeline:
             return None
         return self.read(spectra_level(self.stages[:start]), window).values
 
-    def _on_device(self) -> Chain:
+    def stages_on_device(self) -> Chain:
         if (device := self.device).type == "cpu":
             return self.stages
         if str(device) not in self._placed:

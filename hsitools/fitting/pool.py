@@ -17,10 +17,10 @@ from hsitools.errors import HsiError
 from hsitools.io.scene import Scene
 from hsitools.io.screen import offered_bands
 from hsitools.io.survey import SAMPLE, Each, Survey, bad_bands, dead_bands, survey
-from hsitools.signature import PIXELS, Bands, Signature, level_of, thinned
+from hsitools.signature import Bands, Signature, level_of, thinned
 
-LEAST_SHARE = 2048
-"""Pixels that even the smallest scene of a campaign adds to the sample."""
+LEAST_SHARE = 1024
+"""Pixels that are surveyed in even the smallest scene of a campaign."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def pool_scenes(scenes: Sequence[Scene], each: Each) -> Pool:
 
 def _on_one_scale(members: list[Member], bands: Bands) -> list[Member]:
     """The members that have valid pixels, in the units that most of them share."""
-    spectra = {member.scene: x for member in members if len(x := member.spectra(PIXELS))}
+    spectra = {member.scene: x for member in members if len(x := member.spectra(LEAST_SHARE // 2))}
     if len(spectra) < 2:
         return [member for member in members if member.scene in spectra] or members
     levels = np.log([level_of(x) + 1e-30 for x in spectra.values()])

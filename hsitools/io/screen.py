@@ -27,7 +27,7 @@ def screen(stored: np.ndarray, nodata: float | None, usable: np.ndarray | None =
     valid = ~is_fill(stored)
     if usable is not None:
         valid &= usable
-    values = take(stored, np.flatnonzero(valid), axis=0)
+    values = stored if valid.all() else take(stored, np.flatnonzero(valid), axis=0)
     missing = missing_values(values, nodata)
     if missing is not None:
         enough = 2 * np.count_nonzero(missing, axis=1) <= stored.shape[1]
@@ -69,6 +69,8 @@ def missing_values(stored: np.ndarray, nodata: float | None) -> np.ndarray | Non
 
 def take(array: np.ndarray, indexes: np.ndarray, axis: int) -> np.ndarray:
     """`np.take` on two dimensions, by whole runs: several times faster, and it keeps the memory order."""
+    if len(indexes) == array.shape[axis] and (indexes[1:] > indexes[:-1]).all():
+        return array
     starts = np.flatnonzero(np.diff(indexes, prepend=-2) != 1)
     if not 0 < len(starts) <= 64:
         return array.take(indexes, axis)

@@ -85,7 +85,7 @@ def dead_bands(scene: Scene, seen: Survey) -> dict[int, str]:
 def spread_cells(grid: Grid, count: int) -> list[Window]:
     """Up to `count` distinct cells, of which any first few cover the grid evenly (the R2 sequence)."""
     shape = np.array([-(-side // CELL) for side in grid.shape])
-    points = (0.5 + np.arange(4 * count)[:, None] / [PLASTIC, PLASTIC**2]) % 1
+    points = (0.5 + np.arange(4 * min(count, shape.prod()))[:, None] / [PLASTIC, PLASTIC**2]) % 1
     cells = dict.fromkeys(map(tuple, (points * shape).astype(int).tolist()))
     return [_cell(grid, *cell) for cell in list(cells)[:count]]
 

@@ -47,7 +47,7 @@ class Batch:
         output: PathLike | None,
         extras: dict[str, Path],
     ) -> None:
-        self.method, self.inputs, self._extras = method, inputs, extras
+        self.method, self.inputs, self.extras = method, inputs, extras
         self.targets: list[Target] = []
         self.manifest: Manifest | None = None
         self._output = Path(output).expanduser() if output else None
@@ -61,10 +61,6 @@ class Batch:
             self._add(source)
         if not self.targets:
             raise HsiError("Every file named is an output of an earlier run. Name the scenes.")
-
-    @property
-    def wants_more_than_maps(self) -> bool:
-        return bool(self._extras)
 
     @property
     def files(self) -> list[str]:
@@ -127,10 +123,10 @@ class Batch:
             # Arrays on one grid, or URLs that differ in their queries alone.
             target.place += "+"
         if self.manifest is None:
-            target.outputs = Outputs(self._output or Path(next(self._names(target))), **self._extras)
+            target.outputs = Outputs(self._output or Path(next(self._names(target))), **self.extras)
         else:
             path = self.manifest.reserve(target.place, self._names(target))
-            extras = {key: path.with_name(f"{path.stem}_{file.name}") for key, file in self._extras.items()}
+            extras = {key: path.with_name(f"{path.stem}_{file.name}") for key, file in self.extras.items()}
             target.outputs = Outputs(path, **extras)
         self.targets.append(target)
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from hsitools.engine.pipeline import Pipeline
+from hsitools.engine.chain import Decision, decided
+from hsitools.engine.pipeline import Pipeline, apply_to_pixels
 from hsitools.engine.spectra import to_spectra
 from hsitools.grid import Grid, Window
 from hsitools.jobs.finished import FinishedTiles
-from hsitools.maps.legend import Legend
+from hsitools.jobs.tiles import Labeller
 
 SIDE = 800
 """The most pixels along a side of the report's pictures."""
@@ -23,7 +24,7 @@ class Glance:
     """Looks at every `step`th row and column of the scene. `view` holds the three bands to show."""
 
     grid: Grid
-    legend: Legend
+    labeller: Labeller
     view: list[int]
 
     @property
@@ -31,22 +32,34 @@ class Glance:
         return -(-max(self.grid.shape) // SIDE)
 
     def take(
-        self, pipeline: Pipeline, window: Window, labels: np.ndarray, confidence: np.ndarray
+        self, pipeline: Pipeline, window: Window, labels: np.ndarray, confidence: np.ndarray | None
     ) -> dict[str, Any]:
         """The tile's `picture` (y, x, 5: label, confidence, colours) and `moments` (3, class, band)."""
         picked = tuple(slice(-start % self.step, None, self.step) for start in window[:2])
-        labels = labels[picked]
+        labels, classes = labels[picked], self.labeller.classes
         picture = np.full((*labels.shape, 5), np.nan, np.float32)
-        picture[..., 0], picture[..., 1] = labels, confidence[picked]
-        moments = torch.zeros(3, len(self.legend.entries), len(pipeline.bands), dtype=torch.float64)
+        picture[..., 0] = labels
+        moments = np.zeros((3, len(classes), len(pipeline.bands)))
         if (mapped := labels > 0).any():
             stored = pipeline.scene.read(window)[picked][mapped]
-            x = to_spectra(pipeline.scene, pipeline.bands, stored, torch.device("cpu"))[0].double()
-            picture[mapped, 2:] = x[:, self.view]
-            classes = torch.from_numpy(np.searchsorted(self.legend.values, labels[mapped]))
-            for moment, values in zip(moments, (torch.ones(()).to(x).expand_as(x), x, x * x), strict=True):
-                moment.index_add_(0, classes, values)
-        return {"picture": picture, "moments": moments.numpy()}
+            x = to_spectra(pipeline.scene, pipeline.bands, stored, pipeline.device)[0]
+            if confidence is None:
+                *stages, decision = pipeline.stages_on_device()
+                assert isinstance(decision, Decision)
+                shares = self.labeller.shares(
+                    apply_to_pixels(decided([*stages, decision.last], True), x).cpu()
+                )
+                picture[mapped, 1:2] = self.labeller.confidence(labels[mapped], shares)
+            else:
+                picture[..., 1:2] = confidence[picked]
+            picture[mapped, 2:] = (x := x.cpu().double())[:, self.view]
+            members = torch.from_numpy(classes[:, None] == labels[mapped]).double()
+            moments[0], moments[1], moments[2] = (
+                members.sum(1, keepdim=True),
+                members @ x,
+                members @ x.square(),
+            )
+        return {"picture": picture, "moments": moments}
 
     def gather(self, finished: FinishedTiles) -> dict[str, Any]:
         """The `Report` fields that come from the pixels."""
@@ -57,7 +70,7 @@ class Glance:
         with np.errstate(invalid="ignore"):
             mean = total / count
             spread = np.sqrt(np.maximum(squares / count - mean**2, 0))
-        labels = picture[..., 0].astype(self.legend.dtype)
+        labels = picture[..., 0].astype(self.labeller.values.dtype)
         return {
             "labels": labels,
             "confidence": picture[..., 1],

@@ -44,7 +44,7 @@ class Job:
         """Write the outputs that are not up to date; with `again`, those too. All are checked first."""
         batch, meaning, options, work = self.batch, self.meaning(model), self.batch.inputs.key, []
         files = self.files
-        mapper = Mapper(self.engine, model, self.legend, soft=batch.wants_more_than_maps)
+        mapper = Mapper(self.engine, model, self.legend, batch.extras)
         for target, scene in pending:
             with batch.attempting(target):
                 model.signature.bands.match(scene)

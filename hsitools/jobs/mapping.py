@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
@@ -46,24 +47,27 @@ class TileWork:
         labels, shares = self.labeller.decide(pipeline, window)
         arrays = {"labels": labels}
         if shares is not None:
-            own = np.searchsorted(np.unique(self.labeller.values), labels)[..., None]
-            arrays |= {"memberships": shares, "confidence": np.take_along_axis(shares, own, -1)}
+            arrays |= {"memberships": shares, "confidence": self.labeller.confidence(labels, shares)}
         if self.glance:
-            arrays |= self.glance.take(pipeline, window, labels, arrays["confidence"][..., 0])
+            arrays |= self.glance.take(pipeline, window, labels, arrays.get("confidence"))
         return {name: arrays[name] for name in self.names}
 
 
 class Mapper:
     """A model, with the user's edited legend if there is one, ready for any number of scenes."""
 
-    def __init__(self, engine: Engine, model: Model, legend_file: Path | None, soft: bool) -> None:
+    def __init__(
+        self, engine: Engine, model: Model, legend_file: Path | None, extras: Collection[str]
+    ) -> None:
         self.engine, self.model, self.legend, lookup = engine, model, model.legend, None
         if legend_file is not None:
             from hsitools.maps.table import read_edits
 
             self.legend, lookup = read_edits(legend_file, model.legend)
         self.labeller = Labeller.of(model, lookup)
-        self.stages = decided(model.stages, soft)
+        # A report can get its few probabilities from the spectra, unless the chain needs more than those.
+        needs_tiles = any(stage.spatial or stage.wants_spectra for stage in model.stages)
+        self.stages = decided(model.stages, soft=bool(extras if needs_tiles else set(extras) - {"report"}))
 
     def map(self, scene: Scene, paths: dict[str, Path], stamp: Stamp, folder: Path) -> dict[str, Any]:
         """Write these of the `Outputs`, reusing the tiles in `folder`. Returns the scene's summary."""
@@ -77,7 +81,7 @@ class Mapper:
 
             wavelengths = None if scene.wavelengths is None else scene.wavelengths[bands]
             view, image_bands = view_bands(wavelengths, len(bands))
-            names, glance = [*names, "picture", "moments"], Glance(grid, self.legend, view)
+            names, glance = [*names, "picture", "moments"], Glance(grid, self.labeller, view)
 
         work = TileWork(self.labeller, names, glance)
         finished = compute_tiles(engine, pipeline, work, names, folder, f"Mapping {Path(scene.name).name}")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hsitools import __version__
 from hsitools.engine.chain import winners
@@ -60,10 +61,21 @@ class Labeller:
         labels[~valid] = 0
         if decisions.shape[-1] == 1:
             return labels, None
-        # Puts the scores in the legend's order, and adds up those that an edited legend has merged.
-        shares = decisions[..., 1:] @ torch.from_numpy(self.values[:, None] == np.unique(self.values)).float()
-        shares[torch.from_numpy(~valid)] = torch.nan
-        return labels, shares.numpy()
+        shares = self.shares(decisions)
+        shares[~valid] = np.nan
+        return labels, shares
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(self.values)
+
+    def shares(self, decisions: Tensor) -> np.ndarray:
+        """Probabilities in the legend's order, added up where an edited legend has merged classes."""
+        return (decisions[..., 1:] @ torch.from_numpy(self.values[:, None] == self.classes).float()).numpy()
+
+    def confidence(self, labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Each pixel's share (..., 1) in its own class."""
+        return np.take_along_axis(shares, np.searchsorted(self.classes, labels)[..., None], -1)
 
     def labels(self, pipeline: Pipeline, window: Window) -> np.ndarray:
         return self.decide(pipeline, window)[0]

@@ -92,7 +92,7 @@ class Draft:
         source = Path(f"{self.file}.vrt")
         vrt.save(description, source)
         options |= {"compress": "deflate", "level": 1, "blocksize": BLOCK, "bigtiff": "if_safer"}
-        rasterio.shutil.copy(source, path, driver="COG", **options)
+        rasterio.shutil.copy(source, path, driver="COG", num_threads="all_cpus", **options)
         # GDAL does not report a write that fails as it closes a file, so the result is read back.
         self.verify(path)
         for level, overview in enumerate(overviews):

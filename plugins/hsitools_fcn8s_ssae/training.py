@@ -84,7 +84,7 @@ def minimise(
     """
     adam = Adam((tensor for layer in layers for tensor in layer), beta2=0.99)
     for step in data.steps(steps, name):
-        value = loss()
+        value = loss(step / steps)
         adam.step(value, rate * min(1, (step + 1) / WARM_UP, 2 * (1 - step / steps)), decay)
         if step % 10 == 0:
             data.record(name, value)

@@ -45,12 +45,15 @@ class Bench:
         self._temporary = tempfile.TemporaryDirectory(prefix="hsitools-bench-")
         self.folder, self.repeats, self.device = Path(self._temporary.name), repeats, device
 
-    def time(self, *command, cold=True, repeats=None):
-        """With `cold`, the cache is emptied before each run."""
+    def time(self, *command, cold=True, repeats=None, warm=()):
+        """With `cold`, the feature cache is emptied before each run. Paths and `warm` files are read first."""
         runs = []
         for _ in range(repeats or self.repeats):
             if cold:
                 shutil.rmtree(self.folder / "cache", ignore_errors=True)
+            for file in [*warm, *(part for part in command if isinstance(part, Path) and part.is_file())]:
+                # The system may have dropped it from the page cache since the last run.
+                subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
             arguments = ["env", f"HSITOOLS_CACHE_DIR={self.folder / 'cache'}", *map(str, command)]
             result = subprocess.run(
                 [sys.executable, "-c", WATCH, *arguments], cwd=self.folder, capture_output=True, text=True
@@ -71,7 +74,7 @@ class Bench:
     def script(self, *arguments, **how):
         return self.time(sys.executable, Path(__file__).with_name("script.py"), *arguments, **how)
 
-    def inside(self, statement, setup=""):
+    def inside(self, statement, setup="", **how):
         """Seconds for a Python statement alone, in a new process whose imports are done."""
         code = (
             f"import time, zarr, hsitools.jobs.run, hsitools.jobs.lazy; {setup or 'pass'}; "
@@ -79,7 +82,7 @@ class Bench:
             "print(time.perf_counter() - t, file=open('seconds', 'a'))"
         )
         (log := self.folder / "seconds").write_text("")
-        self.python(code)
+        self.python(code, **how)
         seconds = sorted(map(float, log.read_text().split()))
         return seconds[len(seconds) // 2]
 

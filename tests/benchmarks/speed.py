@@ -35,9 +35,7 @@ def header(*cells):
 
 
 def scene(size):
-    path = scenes.sample() if size == "sample" else scenes.scene(size)
-    reading_time(path)
-    return path
+    return scenes.sample() if size == "sample" else scenes.scene(size)
 
 
 def against_floor(bench, *paths):
@@ -45,7 +43,7 @@ def against_floor(bench, *paths):
     model = next(bench.folder.glob("out/*.model")) if len(paths) > 1 else bench.folder / "map.model"
     output = "again/" if len(paths) > 1 else "again.tif"
     options = f"{output!r}, overwrite=True, device={bench.device!r}"
-    net = bench.inside(f"hsitools.apply({str(model)!r}, {list(map(str, paths))}, {options})")
+    net = bench.inside(f"hsitools.apply({str(model)!r}, {list(map(str, paths))}, {options})", warm=paths)
     reading = min(reading_time(*paths), reading_time(*paths))
     arithmetic = arithmetic_time(model, sum(open_scene(path).grid.whole.size for path in paths))
     return net, reading, arithmetic, f"{net / max(reading, arithmetic):.1f}"
@@ -72,6 +70,7 @@ def clustering(bench):
                 f"model = hsitools.fit({method!r}, cube, device={bench.device!r}); "
                 "hsitools.write_map(model.predict(cube), 'python.tif', overwrite=True)",
                 repeats=1,
+                warm=[path],
             )
             floor = against_floor(bench, path) if size == "large" else [""] * 4
             ratio = f"{peer.seconds / cold.seconds:.1f}"
@@ -128,7 +127,6 @@ def layouts(bench):
     for kind in ("tiled", "strips", "planes", "bsq", "bil", "bip", "swapped"):
         path = scenes.scene("large") if kind == "tiled" else scenes.layout("large", kind)
         subprocess.run(["sync"], check=True)
-        reading_time(path)
         timings = [bench.command("run", method, path, "-o", "map.tif") for method in ("kmeans", "edfcc")]
         tiled = tiled or timings
         row(
@@ -147,8 +145,7 @@ def untuned(bench):
         ("100 clusters, large", lambda: scenes.scene("large"), 100),
         ("425-band BIL flight line", scenes.flight_line, 16),
     ):
-        reading_time(path := path())
-        peer = bench.script(path, "peer.tif", count, repeats=1)
+        peer = bench.script(path := path(), "peer.tif", count, repeats=1)
         for method in ("kmeans", "edfcc"):
             timing = bench.command("run", method, path, "-k", count, "-o", "map.tif")
             row(
@@ -199,7 +196,15 @@ def campaigns(bench):
         "out",
         repeats=1,
     )
-    show("a VRT of ten large scenes", 10 * 4096**2, scenes.ten_large(), "-o", "ten.tif", repeats=1)
+    show(
+        "a VRT of ten large scenes",
+        10 * 4096**2,
+        scenes.ten_large(),
+        "-o",
+        "ten.tif",
+        repeats=1,
+        warm=[large],
+    )
     from distributed import LocalCluster
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

@@ -84,6 +84,8 @@ def test_the_report_s_spectra_are_those_of_the_classes(scene, read, monkeypatch)
     monkeypatch.setattr("hsitools.jobs.glance.SIDE", 20)
     hsitools.run("kmeans", "scene.tif", "map.tif", clusters=4, report="r.html", tile_size=17)
     labels, values = read("map.tif")[::3, ::3], scene.values[::3, ::3]
+    hsitools.apply("map.model", "scene.tif", "b.tif", confidence="c.tif", report="b.html")
+    assert all(np.allclose(report.confidence, read("c.tif")[::3, ::3]) for report in reports)
     assert np.array_equal(reports[0].labels, labels)
     assert np.allclose(reports[0].mean, [values[labels == value].mean(axis=0) for value in (1, 2, 3, 4)])
     assert np.allclose(reports[0].spread[1], values[labels == 2].std(axis=0))
