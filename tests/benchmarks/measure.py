@@ -46,7 +46,7 @@ class Bench:
         self.folder, self.repeats, self.device = Path(self._temporary.name), repeats, device
 
     def time(self, *command, cold=True, repeats=None, warm=()):
-        """With `cold`, the feature cache is emptied before each run. Paths and `warm` files are read first."""
+        """With `cold`, each run has an empty feature cache. Paths and `warm` files are read first."""
         runs = []
         for _ in range(repeats or self.repeats):
             if cold:
