@@ -17,7 +17,7 @@ from hsitools.errors import HsiError
 from hsitools.fitting.folds import BUFFER
 from hsitools.grid import Grid
 from hsitools.io.atomic import check_output, replacing
-from hsitools.io.labels_place import through
+from hsitools.io.labels.place import through
 from hsitools.maps.legend import Legend
 from hsitools.maps.write import write_labels
 

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from hsitools import HsiError, evaluate, write_sample
 from hsitools.cli import main
 from hsitools.fitting.folds import split_labels
-from hsitools.io.labels import read_labels
+from hsitools.io.labels.training import read_labels
 from hsitools.io.open import open_scene
 
 

@@ -28,7 +28,7 @@ from hsitools.signature import PIXELS, Signature
 from hsitools.stage import Stage
 
 if TYPE_CHECKING:
-    from hsitools.io.labels import Labels
+    from hsitools.io.labels.training import Labels
 
 
 def fit(method: str, scenes: Any, **options: Any) -> Model:
@@ -125,7 +125,7 @@ def _classify(
 
 
 def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
-    from hsitools.io.labels import read_labels
+    from hsitools.io.labels.training import read_labels
 
     grids = [member.scene.grid for member in pool.members]
     labels = read_labels(recipe.labels, grids, recipe.shared.label_field, recipe.shared.seed)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hsitools.io.labels_groups import SMALLEST_BLOCK, number_rows
+from hsitools.io.labels.groups import SMALLEST_BLOCK, number_rows
 
 if TYPE_CHECKING:
     from hsitools.fitting.data import Training

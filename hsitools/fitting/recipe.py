@@ -66,7 +66,7 @@ class Recipe:
     def _label_files(self) -> list[str]:
         if not isinstance(self.labels, str | os.PathLike):
             return []
-        from hsitools.io.labels_source import open_labels
+        from hsitools.io.labels.source import open_labels
 
         return [
             file for file in open_labels(self.labels, self.shared.label_field).files if Path(file).is_file()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.fitting.folds import BUFFER, split_labels
-from hsitools.io.labels_source import counted, some
+from hsitools.io.labels.source import counted, some
 from hsitools.maps.accuracy import Accuracy
 
 if TYPE_CHECKING:

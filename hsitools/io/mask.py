@@ -11,9 +11,9 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.labels_place import bounds_of, no_overlap
-from hsitools.io.labels_raster import Overlay, open_raster, placement_notes
-from hsitools.io.labels_source import is_vector
+from hsitools.io.labels.place import bounds_of, no_overlap
+from hsitools.io.labels.raster import Overlay, open_raster, placement_notes
+from hsitools.io.labels.source import is_vector
 
 ReadMask = Callable[[Window], np.ndarray]
 
@@ -32,7 +32,7 @@ def open_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...]]:
 def polygon_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], list[str]]:
     import shapely
 
-    from hsitools.io.labels_burn import burn
+    from hsitools.io.labels.burn import burn
     from hsitools.io.vectors import read_features, single_parts, to_pixels
 
     features = read_features(source)

@@ -15,7 +15,7 @@ from rasterio.crs import CRS
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
-from hsitools.io.labels_place import (
+from hsitools.io.labels.place import (
     bounds_of,
     crs_name,
     crs_notes,
@@ -24,7 +24,7 @@ from hsitools.io.labels_place import (
     through,
     transformer,
 )
-from hsitools.io.labels_source import some, split_layer, suffix_of
+from hsitools.io.labels.source import some, split_layer, suffix_of
 from hsitools.io.source import is_local, redact
 
 

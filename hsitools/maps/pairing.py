@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.io.labels_classes import as_code, name_key
-from hsitools.io.labels_source import LARGEST_CODE, some
+from hsitools.io.labels.classes import as_code, name_key
+from hsitools.io.labels.source import LARGEST_CODE, some
 from hsitools.maps.legend import Entry
 
 MATCHES = ("auto", "clusters", "names", "codes")

@@ -7,7 +7,7 @@ from scipy import ndimage
 from hsitools import Grid
 from hsitools.fitting.data import Training
 from hsitools.fitting.folds import BUFFER, split_labels
-from hsitools.io.labels import read_labels
+from hsitools.io.labels.training import read_labels
 
 
 def training_of(values):

@@ -16,8 +16,8 @@ from pyproj import Transformer
 from rasterio.crs import CRS
 
 from hsitools import Grid, HsiError, Legend
-from hsitools.io.labels import read_labels
-from hsitools.io.labels_burn import burn
+from hsitools.io.labels.burn import burn
+from hsitools.io.labels.training import read_labels
 from hsitools.io.open import open_band
 from hsitools.maps.write import write_labels
 
@@ -268,7 +268,7 @@ def test_a_rasters_odd_codes_are_renumbered():
 
 
 def test_a_finer_larger_raster(monkeypatch):
-    monkeypatch.setattr("hsitools.io.labels_raster.LARGEST_READ", 500)
+    monkeypatch.setattr("hsitools.io.labels.raster.LARGEST_READ", 500)
     values = np.pad(np.kron(two(), np.ones((4, 4), int)), 8, constant_values=9).astype("u1")
     write_raster("a.tif", values, TRANSFORM @ Affine.translation(-2, -2) @ Affine.scale(1 / 4))
     assert (painted(read_labels("a.tif", [GRID])) == two()).all()

@@ -11,9 +11,9 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.labels_classes import renumber
-from hsitools.io.labels_place import Points, between, bounds_of, crs_notes, no_overlap, transformer
-from hsitools.io.labels_source import LARGEST_CODE, TILE, Found, suffix_of
+from hsitools.io.labels.classes import renumber
+from hsitools.io.labels.place import Points, between, bounds_of, crs_notes, no_overlap, transformer
+from hsitools.io.labels.source import LARGEST_CODE, TILE, Found, suffix_of
 from hsitools.io.open import open_band
 from hsitools.io.scene import Scene
 from hsitools.maps.legend import Entry, Legend

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.io.labels_source import LARGEST_CODE, some
+from hsitools.io.labels.source import LARGEST_CODE, some
 from hsitools.maps.legend import Legend
 
 # Fields that GIS programs add by themselves.

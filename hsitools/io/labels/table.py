@@ -13,7 +13,7 @@ import shapely
 from rasterio.crs import CRS
 
 from hsitools.errors import HsiError
-from hsitools.io.labels_source import some
+from hsitools.io.labels.source import some
 from hsitools.io.source import is_local, redact
 from hsitools.io.spreadsheet import Row, read_rows, unprotect
 from hsitools.io.vectors import Features

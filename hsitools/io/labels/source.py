@@ -71,10 +71,10 @@ class LabelSource(Protocol):
 def open_labels(source: Any, field: str | None = None) -> LabelSource:
     """Labels from a path, a DataArray or a NumPy array. `field` names a vector file's class field."""
     if is_vector(source):
-        from hsitools.io.labels_vector import VectorLabels
+        from hsitools.io.labels.vector import VectorLabels
 
         return VectorLabels(source, field)
-    from hsitools.io.labels_raster import RasterLabels
+    from hsitools.io.labels.raster import RasterLabels
 
     return RasterLabels(source, field)
 

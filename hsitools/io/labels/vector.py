@@ -11,10 +11,10 @@ import shapely
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.labels_burn import Runs, burn, ranges
-from hsitools.io.labels_classes import choose_field, read_classes
-from hsitools.io.labels_source import TABLE_SUFFIXES, TILE, Found, counted, some, suffix_of
-from hsitools.io.labels_table import read_table
+from hsitools.io.labels.burn import Runs, burn, ranges
+from hsitools.io.labels.classes import choose_field, read_classes
+from hsitools.io.labels.source import TABLE_SUFFIXES, TILE, Found, counted, some, suffix_of
+from hsitools.io.labels.table import read_table
 from hsitools.io.vectors import read_features, single_parts, to_pixels
 from hsitools.maps.legend import Entry
 

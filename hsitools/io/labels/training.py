@@ -10,9 +10,9 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
-from hsitools.io.labels_groups import number_rows, region_groups
-from hsitools.io.labels_place import between
-from hsitools.io.labels_source import LARGEST_CODE, Found, counted, open_labels, some
+from hsitools.io.labels.groups import number_rows, region_groups
+from hsitools.io.labels.place import between
+from hsitools.io.labels.source import LARGEST_CODE, Found, counted, open_labels, some
 from hsitools.maps.legend import Legend
 
 MOST_PIXELS = 100_000

@@ -1,0 +1,1 @@
+"""Labels and truth in every form, as pixels of a scene."""
