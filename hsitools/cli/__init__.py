@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -31,6 +32,20 @@ class Main(click.Group):
         if cmd_name not in COMMANDS:
             return None
         return import_module(f"hsitools.cli.{cmd_name.replace('-', '_')}").command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # click suggests only among commands that are already loaded.
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from hsitools.plugins import registry
+
+            close = (
+                [f"run {args[0]}"] if args[0] in registry().methods else get_close_matches(args[0], COMMANDS)
+            )
+            if close:
+                ctx.fail(f"No such command {args[0]!r}. Did you mean `hsitools {close[0]}`?")
+        return super().resolve_command(ctx, args)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Users add --debug to the end of the command that failed, so it is accepted anywhere.

@@ -10,6 +10,5 @@ def command(name: str) -> None:
     from hsitools.scaffold import new_plugin
 
     folder = new_plugin(name, Path())
-    click.echo(
-        f"Wrote {folder}. Next:\n  pip install -e ./{name}\n  hsitools run {name} scene.tif\n  pytest {name}"
-    )
+    steps = (f'pip install -e "./{name}[test]"', f"hsitools run {name} scene.tif", f"pytest {name}")
+    click.echo("\n  ".join([f"Wrote {folder}. Next:", *steps]))

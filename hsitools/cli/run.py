@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -58,6 +59,13 @@ class Methods(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(registry().methods)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first, methods = args[0] if args else "", self.list_commands(ctx)
+        option_or_file = first.startswith("-") or Path(first).suffix
+        if option_or_file and first not in (*ctx.help_option_names, *methods) and not ctx.resilient_parsing:
+            ctx.fail(f"The method comes first, not {first!r}. Give one of {', '.join(methods)}.")
+        return super().parse_args(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if ctx.resilient_parsing and cmd_name not in registry().methods:

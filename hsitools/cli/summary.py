@@ -56,7 +56,8 @@ def _about_the_maps(result: dict[str, Any]) -> Iterator[str]:
         )
         if scene["status"] == "done":
             resumed = f"; resumed with {scene['tiles_reused']} tiles done" if scene["tiles_reused"] else ""
-            yield f"Wrote {files} ({scene['unlike_training']:.1%} unlike the training data{resumed})"
+            unlike = f"{scene['unlike_training']:.1%} of pixels are unlike those that the model was fitted on"
+            yield f"Wrote {files} ({unlike}{resumed})"
         elif scene["status"] == "up-to-date":
             yield f"{files} is up to date"
         else:
