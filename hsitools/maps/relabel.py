@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ import numpy as np
 from hsitools.errors import OptionError
 from hsitools.io.atomic import PathLike
 from hsitools.maps.source import open_map
-from hsitools.maps.table import read_edits
+from hsitools.maps.table import read_edits, rename
 from hsitools.maps.write import check_map_output, write_labels
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 def relabel(
     labels: MapSource,
-    legend: PathLike | None = None,
+    legend: PathLike | Mapping[int, str] | None = None,
     *,
     output: PathLike,
     sieve: int | None = None,
@@ -32,7 +33,8 @@ def relabel(
 
     Args:
         labels: A map: a path or a DataArray.
-        legend: A table from `write_legend`, edited. Rows with the same name merge.
+        legend: A table from `write_legend`, edited, or a dict of values and their new names.
+            Classes with the same name merge.
         output: The .tif file to write.
         sieve: The minimum mapping unit, in pixels. Smaller patches join their largest neighbour.
         overwrite: Whether to replace a file that exists.
@@ -45,9 +47,12 @@ def relabel(
     if legend is None and sieve is None:
         raise OptionError("There is nothing to change. Give an edited legend table, --sieve PIXELS, or both.")
     source = open_map(labels)
-    check_map_output(output, overwrite, [*source.files, *([legend] if legend else [])])
+    tables = [] if legend is None or isinstance(legend, Mapping) else [legend]
+    check_map_output(output, overwrite, [*source.files, *tables])
     if legend is None:
         classes, lookup = source.legend, np.arange(source.legend.largest + 1, dtype=source.legend.dtype)
+    elif isinstance(legend, Mapping):
+        classes, lookup = rename(legend, source.legend, spare_rows=not source.ours)
     else:
         # Another program's map shows only the classes that it has pixels of, and its table may list more.
         classes, lookup = read_edits(legend, source.legend, spare_rows=not source.ours)

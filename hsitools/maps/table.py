@@ -6,6 +6,9 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -70,11 +73,27 @@ def _measure(source: Map) -> list[dict[str, Any]]:
 def read_edits(csv_path: PathLike, legend: Legend, spare_rows: bool = False) -> tuple[Legend, np.ndarray]:
     """The legend that an edited table asks for, and the lookup from each old value to its new one.
 
-    Rows with the same name merge into the lowest of their values. They take the first colour among
-    them that was edited, or else that value's. Every class needs a row; a row for any other value is an
-    error, unless `spare_rows` is set.
+    Every class needs a row; a row for any other value is an error, unless `spare_rows` is set.
     """
-    edited = _read_entries(csv_path, legend, spare_rows)
+    return _merge(_read_entries(csv_path, legend, spare_rows), legend, str(csv_path))
+
+
+def rename(names: Mapping[int, str], legend: Legend, spare_rows: bool = False) -> tuple[Legend, np.ndarray]:
+    """As `read_edits`, from the new name of each value. A class that is not given keeps its name."""
+    for value, name in names.items():
+        if not isinstance(value, Integral) or not (spare_rows or value in legend.values):
+            raise HsiError(f"The map has no class {value!r}. Give each new name under its class's value.")
+        if not isinstance(name, str) or not name.strip():
+            raise HsiError(f"{name!r} cannot name class {value}. Give some text.")
+    edited = [replace(entry, name=names.get(entry.value, entry.name)) for entry in legend.entries]
+    return _merge(edited, legend, "legend")
+
+
+def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np.ndarray]:
+    """Entries with the same name merge into the lowest of their values.
+
+    They take the first colour among them that was edited, or else that value's.
+    """
     old = {entry.value: entry for entry in legend.entries}
     # "Water" and "water" are one name typed twice, unless the map already has both.
     spellings: dict[str, set[str]] = defaultdict(set)
@@ -92,7 +111,7 @@ def read_edits(csv_path: PathLike, legend: Legend, spare_rows: bool = False) -> 
         merged.append(Entry(first.value, first.name, color))
         lookup[[entry.value for entry in group]] = first.value
         if other := next((entry.name for entry in group if entry.name != first.name), None):
-            logging.getLogger("hsitools").warning(f"{csv_path}: {other!r} is merged with {first.name!r}.")
+            logging.getLogger("hsitools").warning(f"{source}: {other!r} is merged with {first.name!r}.")
     unnamed = legend.clusters and all(entry.name in legend.names for entry in merged)
     result = Legend(tuple(merged), unnamed)
     return result, lookup.astype(result.dtype)

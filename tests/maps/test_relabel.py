@@ -132,3 +132,26 @@ def test_bad_commands_change_nothing(save_map, command, status, message):
     result = CliRunner().invoke(main, command, catch_exceptions=False)
     assert (result.exit_code, message in result.stderr) == (status, True), result.stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_dict_names_and_merges_without_a_table(save_map):
+    save_map([[1, 2], [3, 4]])
+    classes = relabel("map.tif", {2: "Crop", np.uint8(4): "Crop"}, output="named.tif")
+    assert [row["name"] for row in classes] == ["Cluster 1", "Crop", "Cluster 3"]
+    assert pixels("named.tif") == [[1, 2], [3, 2]]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({9: "Crop"}, "no class 9"),
+        ({"1": "Crop"}, "no class '1'"),
+        ({1: 2}, "cannot name"),
+        ({1: " "}, "cannot name"),
+    ],
+)
+def test_a_wrong_dict_is_refused(save_map, names, message):
+    save_map([[1, 2]])
+    with pytest.raises(HsiError, match=message):
+        relabel("map.tif", names, output="named.tif")
+    assert not Path("named.tif").exists()
