@@ -18,7 +18,7 @@ MOST_CLASSES = 5000  # Of the map and the truth together.
 MOST_PAIRS = 1_000_000  # Of a map class and a true class that meet.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Accuracy:
     """Figures from a square confusion matrix, as fractions.
 
@@ -29,6 +29,10 @@ class Accuracy:
 
     confusion: np.ndarray
     names: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        figures = f"oa={self.oa:.4f} aa={self.aa:.4f} kappa={self.kappa:.4f}"
+        return f"<{type(self).__name__} {figures} on {self.pixels:,} pixels>"
 
     @staticmethod
     def of(truth: np.ndarray, predicted: np.ndarray, names: Sequence[str]) -> Accuracy:
@@ -85,7 +89,7 @@ class Accuracy:
         }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Accuracy):
     """A map against the truth.
 

@@ -134,3 +134,8 @@ def test_the_command_prints_tables_or_json():
     figures = json.loads(CliRunner().invoke(main, [*arguments, "--json"]).stdout)
     assert figures.keys() >= {"oa", "aa", "kappa", "nmi", "ari", "purity"}
     assert figures["confusion"] == [[10, 0, 0], [2, 10, 0], [0, 0, 12]]
+
+
+def test_a_result_shows_its_figures_at_a_prompt():
+    result = evaluate(np.array([[1, 1], [2, 1]]), np.array([[1, 1], [2, 2]]))
+    assert repr(result) == "<Evaluation oa=0.7500 aa=0.7500 kappa=0.5000 on 4 pixels>"
