@@ -126,11 +126,21 @@ def _classify(
 
 def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
     from hsitools.io.labels.training import read_labels
+    from hsitools.io.screen import valid_pixels
 
     grids = [member.scene.grid for member in pool.members]
-    labels = read_labels(recipe.labels, grids, recipe.shared.label_field, recipe.shared.seed)
+    read = partial(read_labels, recipe.labels, grids, recipe.shared.label_field, recipe.shared.seed)
+    labels = read()
     points = np.stack([labels.scene, labels.rows, labels.columns], axis=1)
-    return labels.on_valid(read_points(engine, pool, [], points)[1])
+    valid = read_points(engine, pool, [], points)[1]
+    if not labels.wasted_draw(valid):
+        return labels.on_valid(valid)
+    # Drawing among valid pixels alone means reading the scenes under every label, so it comes second.
+    scenes = [
+        replace(member.scene, selected=np.isin(range(member.scene.bands), member.bands), flagged=None)
+        for member in pool.members
+    ]
+    return read(valid=[partial(valid_pixels, scene) for scene in scenes])
 
 
 def _context(recipe: Recipe, data: FitData) -> list[Stage]:

@@ -19,10 +19,11 @@ from hsitools.io.bands import (
     calibration,
     in_nanometres,
     per_band,
-    stored_nodata,
     wavelengths_in_names,
 )
 from hsitools.io.coordinates import axes_of, georeference, grid_of
+from hsitools.io.formats.coding import Coding, Decoded
+from hsitools.io.formats.raw import native
 from hsitools.io.open import open_scene
 from hsitools.io.scene import Scene
 from hsitools.io.source import redact
@@ -199,10 +200,7 @@ def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
         raise HsiError(f"The array is empty: its sizes are {dict(array.sizes)}. Check how it was sliced.")
     axes = axes or axes_of(array)
     grid = grid_of(array, axes)
-    dtype = np.dtype("uint8") if array.dtype == bool else array.dtype.newbyteorder("=")
-    fill = next(
-        (array.attrs[key] for key in ("_FillValue", "missing_value", "nodata") if key in array.attrs), None
-    )
+    coding = Coding.of(array)
     blocks = (1, grid.width)
     chunk = tuple(max(array.variable.chunksizes[dim]) for dim in axes[:2]) if array.chunks else None
     if chunk and chunk[0] * chunk[1] <= LARGEST_BLOCK:
@@ -212,14 +210,12 @@ def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
     return Scene(
         name=name,
         grid=grid,
-        dtype=dtype,
-        read=VariableReader(array.variable, axes, dtype).cube,
+        dtype=coding.dtype,
+        read=Decoded(VariableReader(array.variable, axes, native(array.dtype)).cube, coding),
         blocks=blocks,
         compressed=blocks == chunk,
         layout="DataArray",
-        nodata=None
-        if fill is None or dtype.kind not in "iuf"
-        else stored_nodata(float(np.ravel(fill)[0]), dtype),
+        nodata=coding.nodata,
         read_mask=VariableReader(array["valid"].variable, axes[:2], np.dtype(bool)) if masked else None,
         files=origin.scene.files if origin else (name,) * os.path.isfile(name),  # noqa: PTH113
         **_band_fields(array, axes[2] if len(axes) == 3 else None, name),

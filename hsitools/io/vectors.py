@@ -82,6 +82,9 @@ def read_features(source: str | PathLike) -> Features:
 
     import pyogrio
 
+    # Otherwise GDAL copies a GeoPackage's metadata into an .aux.xml beside it.
+    sidecars = pyogrio.get_gdal_config_option("GDAL_PAM_ENABLED")
+    pyogrio.set_gdal_config_options({"GDAL_PAM_ENABLED": False})
     try:
         layers = [str(title) for title, geometry in pyogrio.list_layers(path) if geometry is not None]
         if not layers:
@@ -95,6 +98,8 @@ def read_features(source: str | PathLike) -> Features:
             )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeDecodeError) as error:
         raise HsiError(f"{name} cannot be read as polygons or points: {redact(str(error))}") from error
+    finally:
+        pyogrio.set_gdal_config_options({"GDAL_PAM_ENABLED": sidecars})
 
     geometries = shapely.from_wkb(wkb, on_invalid="fix")
     if (shapely.is_missing(geometries) | shapely.is_empty(geometries)).all():

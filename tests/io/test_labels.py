@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,11 @@ from hypothesis import strategies as st
 from pyproj import Transformer
 from rasterio.crs import CRS
 
+import hsitools
 from hsitools import Grid, HsiError, Legend
+from hsitools.fitting import fit as fitting
+from hsitools.fitting.data import Training
+from hsitools.io.labels import training
 from hsitools.io.labels.burn import burn
 from hsitools.io.labels.training import read_labels
 from hsitools.io.open import open_band
@@ -390,3 +395,42 @@ def test_the_field_chooses_among_the_arrays_of_a_matlab_file():
     with pytest.raises(HsiError, match="--label-field"):
         read_labels("a.mat", [GRID])
     assert (painted(read_labels("a.mat", [GRID], "test")) == two(3, 4)).all()
+
+
+def test_reading_a_geopackage_leaves_nothing_beside_it():
+    Path("own").mkdir()
+    write_vector("own/a.gpkg", TWO, {"class": ["a", "b"]}, dataset_metadata={"made": "today"})
+    for sidecar in Path("own").glob("*.xml"):
+        sidecar.unlink()
+    read_labels("own/a.gpkg", [GRID])
+    assert [path.name for path in Path("own").iterdir()] == ["a.gpkg"]
+
+
+def test_a_draw_among_valid_pixels_accounts_for_the_others():
+    path = write_vector("a.gpkg", [*TWO, box(50, 0, 60, 2)], {"class": ["a", "b", "c"]})
+    valid = np.zeros(GRID.shape, bool)
+    valid[:, :35] = True
+    labels = read_labels(path, [GRID], most=60, valid=[lambda window: valid[window.slices]])
+    assert valid[labels.rows, labels.columns].all()
+    summary = labels.summary()
+    assert [(one["name"], one["found"], one["pixels"]) for one in summary["classes"]] == [
+        ("a", 36, 30),
+        ("b", 100, 30),
+    ]
+    assert (summary["pixels_on_nodata"], summary["features_on_nodata"]) == (70, 1)
+    assert "Classes that lie wholly on nodata: c." in labels.notes
+    with pytest.raises(HsiError, match="Every pixel"):
+        read_labels(path, [GRID], valid=[lambda window: np.zeros(window.shape, bool)])
+
+
+def test_dense_labels_under_a_small_mask_all_train(monkeypatch):
+    monkeypatch.setattr(training, "read_labels", partial(read_labels, most=200))
+    truth, mask = np.tile(np.uint8([1, 2]), (40, 30)), np.zeros(GRID.shape, np.uint8)
+    mask[:10, :10] = 1
+    cube = np.random.default_rng(0).random((40, 60, 4)) + truth[..., None]
+    np.save("cube.npy", cube)
+    trained = []
+    monkeypatch.setattr(fitting, "Training", lambda *arrays: trained.append(arrays) or Training(*arrays))
+    labels, mask = write_raster("truth.tif", truth), write_raster("mask.tif", mask)
+    hsitools.fit("svm", "cube.npy", variable="y,x,band", labels=labels, mask=mask, validate=False)
+    assert len(trained[0][0]) == 100

@@ -44,6 +44,10 @@ class Request:
             )
         return cls(cube, array or None, order)
 
+    def fits(self, shape: tuple[int, ...]) -> bool:
+        long = sum(length > 1 for length in shape)
+        return len(squeezed(shape)) == 3 and long != 2 if self.cube else len(shape) <= 3 and long == 2
+
 
 def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
     """`shape` without the leading axes of length 1, such as time, that make it longer than three."""
@@ -52,10 +56,6 @@ def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def choose_array(name: str, shapes: Shapes, request: Request) -> str:
     """The array that the user named, or else the only one that could be the cube (or the band)."""
-
-    def fits(shape: tuple[int, ...]) -> bool:
-        long = sum(length > 1 for length in shape)
-        return len(squeezed(shape)) == 3 and long != 2 if request.cube else len(shape) <= 3 and long == 2
 
     def listing(keys: Any) -> str:
         words = [f"{key} ({' × '.join(map(str, shapes[key])) or 1})" for key in keys]
@@ -67,10 +67,12 @@ def choose_array(name: str, shapes: Shapes, request: Request) -> str:
         found = found or [key for key in shapes if key.rpartition("/")[2] == request.array]
         if len(found) != 1:
             raise HsiError(f"{name} has no one array called {request.array!r}. It holds {listing(shapes)}.")
-        if not fits(shapes[found[0]]) and len(squeezed(shapes[found[0]])) != (3 if request.cube else 2):
+        if not request.fits(shapes[found[0]]) and len(squeezed(shapes[found[0]])) != (
+            3 if request.cube else 2
+        ):
             raise HsiError(f"In {name}, {listing(found)} is no {wanted}. It holds {listing(shapes)}.")
         return found[0]
-    candidates = [key for key in shapes if fits(shapes[key])]
+    candidates = [key for key in shapes if request.fits(shapes[key])]
     if request.cube and len(candidates) > 1:
         # A colour picture beside a cube is no rival to it.
         candidates = [key for key in candidates if min(squeezed(shapes[key])) > 4] or candidates

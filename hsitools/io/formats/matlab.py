@@ -29,9 +29,34 @@ NUMERIC = {"double", "single", "logical"} | {
 }
 
 
-def _load(file: File, key: str) -> np.ndarray:
+def _arrays(key: str, value: np.ndarray) -> dict[str, np.ndarray]:
+    """A variable by its name or, for a single struct, its fields by names such as `scene/cube`."""
+    if not (value.dtype.names and value.size == 1):
+        return {key: value}
+    fields = {f"{key}/{name}": np.asarray(value[name].item()) for name in value.dtype.names}
+    return {path: array for field in fields.items() for path, array in _arrays(*field).items()}
+
+
+def _load_variable(file: File, key: str) -> dict[str, np.ndarray]:
     with reading(file.path, *DAMAGE, KeyError), file.open() as stream:
-        return loadmat(stream, variable_names=[key])[key]
+        return _arrays(key, loadmat(stream, variable_names=[key])[key])
+
+
+def _load(file: File, key: str) -> np.ndarray:
+    return _load_variable(file, key.partition("/")[0])[key]
+
+
+def _shapes(file: File, request: Request) -> dict[str, tuple[int, ...]]:
+    with reading(file.path, *DAMAGE), file.open() as stream:
+        listed = whosmat(stream)
+    shapes = {key: shape for key, shape, kind in listed if kind in NUMERIC}
+    # A struct must be loaded to be listed, so that is left until nothing else will do.
+    if request.array in shapes or (not request.array and any(map(request.fits, shapes.values()))):
+        return shapes
+    for struct in [key for key, _, kind in listed if kind == "struct"]:
+        fields = _load_variable(file, struct).items()
+        shapes |= {key: array.shape for key, array in fields if array.dtype.kind in "biuf"}
+    return shapes
 
 
 @dataclass(frozen=True)
@@ -56,8 +81,7 @@ class AsNpy:
 
 
 def open_matlab(file: File, request: Request) -> Scene:
-    with reading(file.path, *DAMAGE), file.open() as stream:
-        shapes = {key: shape for key, shape, kind in whosmat(stream) if kind in NUMERIC}
+    shapes = _shapes(file, request)
     key = choose_array(file.name, shapes, request)
     wavelengths = find_wavelengths(shapes, shapes[key], lambda other: _load(file, other))
     bands = None if wavelengths is None else len(wavelengths)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from hsitools.io.formats.arrays import (
     with_wavelengths,
 )
 from hsitools.io.formats.chunked import ChunkedReader, unpacked_if_large
+from hsitools.io.formats.coding import Coding, Decoded
 from hsitools.io.formats.envi_header import band_fields
 from hsitools.io.formats.hdf5 import hdf5_scene, read_part
 from hsitools.io.formats.raw import RawArray
@@ -175,17 +176,26 @@ def _described(dataset: xr.Dataset, variable: str, request: Request, pixels: Pix
         order = axis_order(variable or "The array", array.shape, request, bands)[1]
     names = dict(zip(order[::-1], array.dims[::-1], strict=False))
     stored = pixels(variable, order)
-    if variable == "Band1" and is_gdal_stack(dataset) and not request.array:
-        return _stacked(dataset, replace(scene_of(array), name=stored.name), order, pixels)
-    if array.attrs.get("_Unsigned") == "true" and stored.dtype.kind == "i":
-        raise HsiError(
-            f"{stored.name} stores unsigned values as signed ones. Convert it with `gdal_translate`."
-        )
     if "valid" in array.coords:
         array["valid"].variable.load()
     described = scene_of(array, tuple(names[axis] for axis in "yxb" if axis in names))
-    kept = ("name", "read", "dtype", "blocks", "compressed", "layout", "files", "identity")
-    return replace(described, **{field: getattr(stored, field) for field in kept})
+    kept = ("name", "read", "blocks", "compressed", "layout", "files", "identity")
+    scene = replace(described, **{field: getattr(stored, field) for field in kept})
+    if variable == "Band1" and is_gdal_stack(dataset) and not request.array:
+        scene = _stacked(dataset, scene, order, pixels)
+    scene = replace(scene, read=Decoded(scene.read, Coding.of(array)))
+    if "GDAL" in dataset.attrs and _bottom_up(array, names["y"], scene.grid.transform):
+        return replace(scene, read=Flipped(scene.read, scene.grid.height))
+    return scene
+
+
+def _bottom_up(array: xr.DataArray, y: Hashable, transform: Affine | None) -> bool:
+    """GDAL writes the last row first even where no north-up coordinates say so."""
+    if y not in array.coords:
+        return transform is None
+    if transform is None or not (transform.b or transform.d):
+        return False
+    return bool((array[y][-1] - array[y][0]) * transform.e < 0)
 
 
 @dataclass(frozen=True)
@@ -209,13 +219,11 @@ def _stacked(dataset: xr.Dataset, first: Scene, order: str, pixels: Pixels) -> S
     lists = {key: listed(key) for key in ("wavelength", "fwhm", "bbl")}
     lists |= {"data gain values": listed("scale_factor", 1), "data offset values": listed("add_offset", 0)}
     header = {key: text for key, text in lists.items() if text}
-    kept = {field: getattr(bands[0], field) for field in ("blocks", "compressed", "layout", "files")}
     return replace(
         first,
         bands=len(bands),
         read=Stack([band.read for band in bands]),
         identity=bands[0].identity and fingerprint(bands[0].identity, keys),
-        **kept,
         **band_fields(header, len(bands), first.name),
     )
 

@@ -6,25 +6,32 @@ import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from hsitools.errors import HsiError
 from hsitools.io.source import File, reading
 
+PREFIX = "hsitools-unpacked-"
 KEPT_BYTES = 4 << 30
 """Beyond this much, all copies but the two last used are deleted."""
 
 
-@dataclass
 class _Copy:
-    # The folder is deleted with its last reference, so a read in progress outlives eviction.
-    folder: tempfile.TemporaryDirectory = field(
-        default_factory=lambda: tempfile.TemporaryDirectory(prefix="hsitools-")
-    )
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    size: int | None = None
+    def __init__(self) -> None:
+        from filelock import FileLock
+
+        # The system frees the lock of a killed process, which marks its copy as abandoned.
+        for data in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/data"):
+            with suppress(OSError), FileLock(data.with_name("owner"), timeout=0):
+                shutil.rmtree(data.parent)
+        # The folder is deleted with its last reference, so a read in progress outlives eviction.
+        self.folder = tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
+        self.owner = FileLock(Path(self.folder.name, "owner"), thread_local=False)
+        self.owner.acquire()
+        self.lock = threading.Lock()
+        self.size: int | None = None
 
 
 _copies: OrderedDict[Hashable, _Copy] = OrderedDict()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.grid import Grid
+from hsitools.grid import Grid, Window
 from hsitools.io.labels.groups import number_rows, region_groups
 from hsitools.io.labels.place import between
 from hsitools.io.labels.source import LARGEST_CODE, Found, counted, open_labels, some
@@ -17,6 +17,10 @@ from hsitools.maps.legend import Legend
 
 MOST_PIXELS = 100_000
 FEWEST_KEPT = 20  # Of each class, however many classes share the total.
+STRIP = 65_536  # Pixels of a scene that are read at a time to find its nodata.
+CODES = 2 * LARGEST_CODE + 2
+
+Valid = Callable[[Window], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,15 +67,11 @@ class Labels:
         if valid.all():
             return self
         if not valid.any():
-            raise HsiError(f"Every pixel that {self.name} labels is nodata in the scene, or masked.")
+            raise all_on_nodata(self.name)
         features = len(np.setdiff1d(self.features[self.features >= 0], self.features[valid]))
-        pixels = int((~valid).sum())
-        whole = f", among them the whole of {counted(features, 'feature')}" if features else ""
-        notes = [f"{counted(pixels, 'labelled pixel')} fell on nodata{whole}."]
         kept, classes = np.unique(self.classes[valid], return_inverse=True)
         lost = [self.legend.entries[index].name for index in np.setdiff1d(self.classes, kept)]
-        if lost:
-            notes.append(f"Classes that lie wholly on nodata: {some(lost, 20)}.")
+        notes, counts = nodata_account(int((~valid).sum()), features, lost)
         return replace(
             self,
             **{
@@ -82,8 +82,13 @@ class Labels:
             legend=Legend(tuple(self.legend.entries[index] for index in kept)),
             found=self.found[kept],
             notes=self.notes + notes,
-            counts=self.counts | {"pixels_on_nodata": pixels, "features_on_nodata": features},
+            counts=self.counts | counts,
         )
+
+    def wasted_draw(self, valid: np.ndarray) -> bool:
+        """Whether a class that was cut by the draw has lost most of its drawn pixels to nodata."""
+        drawn = np.bincount(self.classes)
+        return bool(((drawn < self.found) & (2 * np.bincount(self.classes, valid) < drawn)).any())
 
     def summary(self) -> dict[str, Any]:
         """For JSON. Of each class, `found` counts the pixels labelled and `pixels` those trained on."""
@@ -105,7 +110,12 @@ class Labels:
 
 
 def read_labels(
-    source: Any, grids: Sequence[Grid], field: str | None = None, seed: int = 0, most: int = MOST_PIXELS
+    source: Any,
+    grids: Sequence[Grid],
+    field: str | None = None,
+    seed: int = 0,
+    most: int = MOST_PIXELS,
+    valid: Sequence[Valid] = (),
 ) -> Labels:
     """The pixels that a raster, a vector file, a CSV or an array labels on these scenes.
 
@@ -115,13 +125,22 @@ def read_labels(
         field: The field that holds the class, or the variable in a file of several arrays.
         seed: Decides the draw.
         most: With more labelled pixels than this, the largest classes are cut to one size by a random draw.
+        valid: For each scene, gives the pixels (y, x) of a window that may be drawn. By default, all may.
     """
-    labels = open_labels(source, field)
-    table, totals = draw(labels.pixels(grids), most, np.random.default_rng(seed))
+    labels, screen = open_labels(source, field), Screen(valid)
+    stream = screen(labels.pixels(grids), labels.name) if valid else labels.pixels(grids)
+    table, totals = draw(stream, most, np.random.default_rng(seed))
     scene, rows, columns, codes, features, polygons = table[:, np.lexsort(table[2::-1])]
 
-    present = np.flatnonzero(totals)
-    entries = labels.entries(present.tolist())
+    present, labelled = np.flatnonzero(totals), np.flatnonzero(totals + screen.dropped).tolist()
+    by_code = dict(zip(labelled, labels.entries(labelled), strict=True))
+    entries = [by_code[code] for code in present.tolist()]
+    if screen.dropped.any():
+        lost = [entry.name for code, entry in by_code.items() if not totals[code]]
+        whole = len(screen.features_dropped - screen.features_kept)
+        notes, counts = nodata_account(int(screen.dropped.sum()), whole, lost)
+        labels.notes += notes
+        labels.counts |= counts
     order = np.argsort([entry.value for entry in entries])
     classes = np.argsort(order)[np.searchsorted(present, codes)]
     found, kept = totals[present[order]], np.bincount(classes)
@@ -139,12 +158,58 @@ def read_labels(
     return Labels(
         *(scene, rows, columns, classes, number_rows(polygons, regions), features),
         legend=Legend(tuple(entries[index] for index in order)),
-        found=found,
+        found=found + screen.dropped[present[order]],
         name=labels.name,
         files=labels.files,
         notes=labels.notes,
         counts=labels.counts,
     )
+
+
+def all_on_nodata(name: str) -> HsiError:
+    return HsiError(f"Every pixel that {name} labels is nodata in the scene, or masked.")
+
+
+def nodata_account(pixels: int, features: int, classes: list[str]) -> tuple[list[str], dict[str, int]]:
+    """The notes and counts for the pixels, whole features and whole classes that lie on nodata."""
+    whole = f", among them the whole of {counted(features, 'feature')}" if features else ""
+    notes = [f"{counted(pixels, 'labelled pixel')} fell on nodata{whole}."]
+    if classes:
+        notes.append(f"Classes that lie wholly on nodata: {some(classes, 20)}.")
+    return notes, {"pixels_on_nodata": pixels, "features_on_nodata": features}
+
+
+class Screen:
+    """Takes the pixels on nodata out of a stream, and counts them for each code."""
+
+    def __init__(self, valid: Sequence[Valid]) -> None:
+        self.valid = valid
+        self.dropped = np.zeros(CODES, np.int64)
+        self.features_kept: set[int] = {-1}
+        self.features_dropped: set[int] = set()
+
+    def __call__(self, stream: Iterable[Found], name: str) -> Iterator[Found]:
+        any_kept = False
+        for found in stream:
+            keep = self.on_data(found)
+            np.add.at(self.dropped, found.codes[~keep], 1)
+            self.features_kept.update(np.unique(found.features[keep]).tolist())
+            self.features_dropped.update(np.unique(found.features[~keep]).tolist())
+            if keep.any():
+                any_kept = True
+                yield Found(found.scene, found.window, *(array[keep] for array in found[2:]))
+        if not any_kept:
+            raise all_on_nodata(name)
+
+    def on_data(self, found: Found) -> np.ndarray:
+        keep = np.empty(len(found.rows), bool)
+        strips = found.rows // max(1, STRIP // found.window.shape[1])
+        for strip in np.unique(strips):
+            inside = strips == strip
+            rows, columns = found.rows[inside], found.columns[inside]
+            box = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+            keep[inside] = self.valid[found.scene](box)[rows - box.top, columns - box.left]
+        return keep
 
 
 def draw(stream: Iterable[Found], most: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -153,7 +218,7 @@ def draw(stream: Iterable[Found], most: int, random: np.random.Generator) -> tup
     Returns:
         A table (6, n) of scene, row, column, code, feature and polygon; the stream's pixels for each code.
     """
-    totals = np.zeros(2 * LARGEST_CODE + 2, np.int64)
+    totals = np.zeros(CODES, np.int64)
     limits = np.ones(len(totals))  # A key above its class's limit can no longer be among the smallest.
     tables: list[np.ndarray] = []
     keys: list[np.ndarray] = []

@@ -1,0 +1,57 @@
+"""What the NetCDF attributes of an array say about its stored values: their sign, and which are missing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hsitools.grid import Window
+from hsitools.io.bands import stored_nodata
+from hsitools.io.formats.raw import native
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The type of the values, and each one that means "missing"."""
+
+    dtype: np.dtype
+    fills: tuple[float, ...]
+
+    @classmethod
+    def of(cls, array: Any) -> Coding:
+        """From a DataArray that xarray has not masked."""
+        dtype = native(array.dtype)
+        if dtype.kind not in "iuf":
+            return cls(dtype, ())
+        keys = ("_FillValue", "missing_value", "nodata")
+        stated = [value for key in keys for value in np.ravel(array.attrs.get(key)) if value is not None]
+        fills = [float(value) for value in stated]
+        # NetCDF-3 has signed integers only.
+        if dtype.kind == "i" and str(array.attrs.get("_Unsigned")).lower() == "true":
+            dtype = np.dtype(f"u{dtype.itemsize}")
+            fills = [fill % 256**dtype.itemsize for fill in fills]
+        possible = [stored for fill in fills if (stored := stored_nodata(fill, dtype)) is not None]
+        # xarray gives every array of floats the fill value NaN, which is missing in any case.
+        numbers = [fill for fill in possible if not np.isnan(fill)]
+        return cls(dtype, tuple(dict.fromkeys(numbers or possible[:1])))
+
+    @property
+    def nodata(self) -> float | None:
+        return self.fills[0] if self.fills else None
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Gives values in their true type, with one nodata value for all the fills."""
+
+    read: Callable[[Window], np.ndarray]
+    coding: Coding
+
+    def __call__(self, window: Window) -> np.ndarray:
+        values, fills = self.read(window).view(self.coding.dtype), self.coding.fills
+        if len(fills) < 2:
+            return values
+        return np.where(np.isin(values, fills[1:]), values.dtype.type(fills[0]), values)
