@@ -53,15 +53,20 @@ def replacing(path: PathLike, sidecars: Iterable[Path] = ()) -> Iterator[Path]:
         ) from error
 
 
+def clear_abandoned(folders: Iterable[Path]) -> None:
+    """Delete each folder whose file `lock` nobody holds. The system frees the locks of a killed process."""
+    for folder in folders:
+        with suppress(OSError):
+            with FileLock(folder / "lock", timeout=0):
+                pass
+            shutil.rmtree(folder)
+
+
 @contextmanager
 def _scratch_folder(path: Path) -> Iterator[Path]:
     """A temporary folder beside `path`, locked while in use so that a later run can clear a dead one's."""
     prefix = f".hsitools-{sha256(os.fsencode(path.name)).hexdigest()[:8]}-"
-    for abandoned in path.parent.glob(f"{prefix}*.partial"):
-        with suppress(OSError):
-            with FileLock(abandoned / "lock", timeout=0):
-                pass
-            shutil.rmtree(abandoned)
+    clear_abandoned(path.parent.glob(f"{prefix}*.partial"))
     folder = path.parent / f"{prefix}{secrets.token_hex(4)}.partial"
     try:
         with FileLock(folder / "lock"):

@@ -82,15 +82,15 @@ def _parse(path: PathLike, text: str, delimiter: str, strict: bool) -> Iterable[
 
 
 def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter that gives the most rows as wide as the header, and that header's number and cells."""
+    """The delimiter that gives the most rows that fit the header, and that header's number and cells."""
     found = []
     for delimiter in ",;\t":
         rows = list(_parse(path, text[:100_000], delimiter, strict=False))
         for number, cells in rows:
             names = {cell.casefold() for cell in cells if cell}
             if len(names) >= 2 and names.issuperset(columns):
-                alike = sum(len(other) == len(cells) for _, other in rows)
-                found.append((alike, len(cells), delimiter, number, cells))
+                fitting = sum(len(other) > 1 and not any(other[len(cells) :]) for _, other in rows)
+                found.append((fitting, len(cells), delimiter, number, cells))
                 break
     if not found:
         wanted = f"the columns {' and '.join(columns)}" if columns else "at least two columns"

@@ -434,3 +434,13 @@ def test_dense_labels_under_a_small_mask_all_train(monkeypatch):
     labels, mask = write_raster("truth.tif", truth), write_raster("mask.tif", mask)
     hsitools.fit("svm", "cube.npy", variable="y,x,band", labels=labels, mask=mask, validate=False)
     assert len(trained[0][0]) == 100
+
+
+def test_polygons_in_a_csv_as_qgis_exports_them():
+    options = {"layer_options": {"GEOMETRY": "AS_WKT"}}
+    table = read_labels(write_vector("a.csv", TWO, {"class": [1, 2]}, **options), [GRID])
+    layer = read_labels(write_vector("a.gml", TWO, {"class": [1, 2]}), [GRID])
+    np.testing.assert_array_equal(painted(table), painted(layer))
+    Path("a.csv").write_text("WKT,class\nPOINT (1 2),a\nnorth field,b\n")
+    with pytest.raises(HsiError, match=r"row 3.*not WKT"):
+        read_labels("a.csv", [GRID])

@@ -52,3 +52,9 @@ def test_bad_tables_name_the_cause(content, message):
 def test_protected_text_is_no_formula_and_comes_back(text):
     assert not protect(text).lstrip().startswith(tuple("=+-@"))
     assert unprotect(protect(text)) == text
+
+
+def test_decimal_commas_do_not_pass_for_delimiters():
+    Path("t.csv").write_text("x;y;class\n1,5;2,5;a\n3,5;4,5\n1,5;2,5\n")
+    header, rows = read_rows("t.csv")
+    assert (header, rows[0]) == (["x", "y", "class"], (2, ["1,5", "2,5", "a"]))

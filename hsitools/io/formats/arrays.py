@@ -83,12 +83,29 @@ def choose_array(name: str, shapes: Shapes, request: Request) -> str:
     return candidates[0]
 
 
+def is_gdal_stack(keys: Any) -> bool:
+    """GDAL writes each band of a raster as a variable of its own."""
+    return {"Band1", "Band2"} <= set(keys)
+
+
+def choose_variable(name: str, shapes: Shapes, request: Request) -> str:
+    """As `choose_array`, but the first band stands for a raster that GDAL has split."""
+    return "Band1" if is_gdal_stack(shapes) and not request.array else choose_array(name, shapes, request)
+
+
 def find_wavelengths(shapes: Shapes, shape: tuple[int, ...], load: Callable[[str], Any]) -> np.ndarray | None:
     """Nanometres from a list that is named like wavelengths and is as long as an axis of the cube."""
     for key, other in shapes.items():
         if _WAVELENGTHS.fullmatch(key) and other and np.prod(other) == max(other) and max(other) in shape:
             return in_nanometres(load(key))[0]
     return None
+
+
+def wavelengths_among(attributes: Mapping[str, Any], shape: tuple[int, ...]) -> np.ndarray | None:
+    """The same, from the attributes of an array."""
+    lists = {key: np.asarray(value) for key, value in attributes.items() if _WAVELENGTHS.fullmatch(key)}
+    shapes = {key: values.shape for key, values in lists.items() if values.dtype.kind in "iuf"}
+    return find_wavelengths(shapes, shape, lists.get)
 
 
 def axis_order(

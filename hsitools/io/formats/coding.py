@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hsitools.grid import Window
-from hsitools.io.bands import stored_nodata
+from hsitools.io.bands import calibration, per_band, stored_nodata
 from hsitools.io.formats.raw import native
+from hsitools.io.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Coding:
 
     @classmethod
     def of(cls, array: Any) -> Coding:
-        """From a DataArray that xarray has not masked."""
+        """From an array with `attrs`, which nothing has masked yet."""
         dtype = native(array.dtype)
         if dtype.kind not in "iuf":
             return cls(dtype, ())
@@ -55,3 +56,17 @@ class Decoded:
         if len(fills) < 2:
             return values
         return np.where(np.isin(values, fills[1:]), values.dtype.type(fills[0]), values)
+
+
+def with_attributes(scene: Scene, array: Any) -> Scene:
+    """The scene of an HDF5 or Zarr array with unnamed dimensions, with its fill value and its scale."""
+
+    def stated(key: str, default: float) -> np.ndarray | None:
+        values = np.ravel(array.attrs.get(key, default))
+        return per_band(values.repeat(scene.bands if values.size == 1 else 1), scene.bands, key, scene.name)
+
+    coding = Coding.of(array)
+    scaling = calibration(stated("scale_factor", 1), stated("add_offset", 0), scene.bands)
+    return replace(
+        scene, read=Decoded(scene.read, coding), dtype=coding.dtype, nodata=coding.nodata, **scaling
+    )

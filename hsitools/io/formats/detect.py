@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hsitools.errors import HsiError
 from hsitools.io.formats import envi, tiff
-from hsitools.io.formats.arrays import Request, choose_array, open_npy
+from hsitools.io.formats.arrays import Request, choose_variable, open_npy
 from hsitools.io.formats.envi_header import is_header
 from hsitools.io.gdal import open_gdal
 from hsitools.io.scene import Scene
@@ -92,8 +92,7 @@ def _open_hdf5(file: File, request: Request, matlab: bool) -> Scene:
         if matlab:
             return open_bare_hdf5(file, root, request, matlab=True)
         shapes = numeric_datasets(root)
-        stacked = "Band2" in shapes and "Band1" in shapes and not request.array
-        key = "Band1" if stacked else choose_array(file.name, shapes, request)
+        key = choose_variable(file.name, shapes, request)
         if "DIMENSION_LIST" not in root[key].attrs:
             return open_bare_hdf5(file, root, request)
         from hsitools.io.formats.netcdf import open_netcdf4

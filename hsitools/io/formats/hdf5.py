@@ -15,9 +15,11 @@ from hsitools.io.formats.arrays import (
     choose_array,
     find_wavelengths,
     raw_scene,
+    wavelengths_among,
     with_wavelengths,
 )
 from hsitools.io.formats.chunked import ChunkedReader, unpacked_if_large
+from hsitools.io.formats.coding import with_attributes
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.scene import Scene
@@ -108,9 +110,11 @@ def open_bare_hdf5(file: File, root: h5py.File, request: Request, *, matlab: boo
     shapes = {key: shape[::direction] for key, shape in numeric_datasets(root).items()}
     key = choose_array(file.name, shapes, request)
     wavelengths = find_wavelengths(shapes, shapes[key], lambda other: root[other][()])
+    if wavelengths is None:
+        wavelengths = wavelengths_among({**root.attrs, **root[key].attrs}, shapes[key])
     bands = None if wavelengths is None else len(wavelengths)
     _, order = axis_order(file.name, shapes[key], request, bands, "yxb" if matlab else None)
     if matlab:
         order = "bxy" if len(shapes[key]) == 2 else order[::-1]
-    scene = with_wavelengths(hdf5_scene(file, root[key], order), wavelengths)
+    scene = with_attributes(with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key])
     return replace(scene, layout=scene.layout.replace("HDF5", "MATLAB 7.3") if matlab else scene.layout)

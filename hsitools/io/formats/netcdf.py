@@ -20,13 +20,15 @@ from hsitools.io.formats.arrays import (
     Request,
     axis_order,
     bare_scene,
-    choose_array,
+    choose_variable,
     find_wavelengths,
+    is_gdal_stack,
     raw_scene,
+    wavelengths_among,
     with_wavelengths,
 )
 from hsitools.io.formats.chunked import ChunkedReader, unpacked_if_large
-from hsitools.io.formats.coding import Coding, Decoded
+from hsitools.io.formats.coding import Coding, Decoded, with_attributes
 from hsitools.io.formats.envi_header import band_fields
 from hsitools.io.formats.hdf5 import hdf5_scene, read_part
 from hsitools.io.formats.raw import RawArray
@@ -37,11 +39,6 @@ from hsitools.io.source import File, is_local, reading, redact
 UNDECODED: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
 Pixels = Callable[[str, str], Scene]
 """Gives the bare scene of a variable, from its name and the order of its axes."""
-
-
-def is_gdal_stack(keys: Any) -> bool:
-    """GDAL writes each band of a raster as a variable of its own."""
-    return {"Band1", "Band2"} <= set(keys)
 
 
 def open_netcdf4(file: File, root: Any, key: str, request: Request) -> Scene:
@@ -83,8 +80,7 @@ def open_netcdf3(file: File, request: Request) -> Scene:
             }
         with xr.open_dataset(path, engine="scipy", **UNDECODED) as dataset:
             shapes = {name: place[0] for name, place in places.items()}
-            stacked = is_gdal_stack(shapes) and not request.array
-            key = "Band1" if stacked else choose_array(file.name, shapes, request)
+            key = choose_variable(file.name, shapes, request)
             return _north_up(_described(dataset, key, request, pixels))
 
 
@@ -138,16 +134,18 @@ def open_zarr(path: str, request: Request) -> Scene:
             if isinstance(one, zarr.Array) and one.dtype.kind in "biuf"
         }
         shapes = {key: array.shape for key, array in arrays.items()}
-        key = choose_array(name, shapes, request)
+        key = choose_variable(name, shapes, request)
         dims = arrays[key].attrs.get("_ARRAY_DIMENSIONS") or getattr(
             arrays[key].metadata, "dimension_names", None
         )
         if not dims:
             wavelengths = find_wavelengths(shapes, shapes[key], lambda other: arrays[other][...])
+            if wavelengths is None:
+                wavelengths = wavelengths_among({**root.attrs, **arrays[key].attrs}, shapes[key])
             _, order = axis_order(
                 name, shapes[key], request, None if wavelengths is None else len(wavelengths)
             )
-            return with_wavelengths(pixels(key, order), wavelengths)
+            return with_attributes(with_wavelengths(pixels(key, order), wavelengths), arrays[key])
         if not key:
             alone = xr.Dataset(
                 {key: (dims, np.broadcast_to(root.dtype.type(0), root.shape), dict(root.attrs))}

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,13 +22,13 @@ class _Copy:
     def __init__(self) -> None:
         from filelock import FileLock
 
-        # The system frees the lock of a killed process, which marks its copy as abandoned.
-        for data in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/data"):
-            with suppress(OSError), FileLock(data.with_name("owner"), timeout=0):
-                shutil.rmtree(data.parent)
+        from hsitools.io.atomic import clear_abandoned
+
+        # A folder with no data yet may be about to be locked.
+        clear_abandoned(data.parent for data in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/data"))
         # The folder is deleted with its last reference, so a read in progress outlives eviction.
         self.folder = tempfile.TemporaryDirectory(prefix=PREFIX, ignore_cleanup_errors=True)
-        self.owner = FileLock(Path(self.folder.name, "owner"), thread_local=False)
+        self.owner = FileLock(Path(self.folder.name, "lock"), thread_local=False)
         self.owner.acquire()
         self.lock = threading.Lock()
         self.size: int | None = None

@@ -1,19 +1,21 @@
 """The members of a VRT: checked, counted in its identity, and read directly where they are only placed."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
 
+from hsitools.errors import HsiError
 from hsitools.fingerprint import fingerprint
 from hsitools.grid import Grid, Window
 from hsitools.io.scene import Scene
 from hsitools.io.source import File, origin
 
 PLAIN_SOURCE = {"SourceFilename", "SourceBand", "SourceProperties", "SrcRect", "DstRect", "NODATA"}
+RESCALING = ("ScaleRatio", "ScaleOffset", "Exponent", "LUT")
 
 
 class Placement(NamedTuple):
@@ -143,25 +145,58 @@ def _sources(band: Any) -> list[Any]:
     return [child for child in band if child.tag.endswith("Source")]
 
 
+def _origins(root: Any, path_of: Callable[[Any], str]) -> list[list[tuple[str, str]]]:
+    """For each band, the (path, band number) of each source. A computed band has none."""
+    bands = root.findall("VRTRasterBand")
+    if (warped := root.find("GDALWarpOptions/SourceDataset")) is not None:
+        sources = {pair.get("dst"): pair.get("src") for pair in root.iter("BandMapping")}
+        return [[(path_of(warped), sources.get(band.get("band"), ""))] for band in bands]
+    return [
+        [
+            (path_of(source.find("SourceFilename")), source.findtext("SourceBand", ""))
+            for source in _sources(band)
+            if not band.get("subClass")
+        ]
+        for band in bands
+    ]
+
+
 def _inherit_bands(
     scene: Scene, root: Any, path_of: Callable[[Any], str], members: dict[str, Scene]
 ) -> Scene:
-    """`gdalbuildvrt` leaves out wavelengths and bad bands, so take those of each band's first source."""
-    firsts = []
-    for band in root.findall("VRTRasterBand"):
-        source = next(iter(_sources(band)), None)
-        if source is None or band.get("subClass") or not source.findtext("SourceBand", "").isdigit():
-            return scene
-        member = members.get(path_of(source.find("SourceFilename")))
-        if member is None or int(source.findtext("SourceBand")) > member.bands:
-            return scene
-        firsts.append((member, int(source.findtext("SourceBand")) - 1))
+    """A VRT leaves out wavelengths, bad bands and ENVI's scale factor, so take those of its sources."""
+    origins = [
+        [
+            (members[path], int(number) - 1)
+            for path, number in band
+            if number.isdigit() and int(number) <= members[path].bands
+        ]
+        for band in _origins(root, path_of)
+    ]
+    if not all(origins):
+        return scene
+    firsts = [band[0] for band in origins]
+    fields = ["wavelengths", "fwhm", "flagged"]
+    as_stored = all(root.find(f".//{tag}") is None for tag in RESCALING)
+    if as_stored and scene.scale is None:
+        fields += ["scale", "offset"]
+        if any(len(set(_scalings(band))) > 1 for band in origins):
+            raise HsiError(
+                f"The files in {scene.name} have different scale factors, which a VRT does not apply. "
+                "Give the files themselves as scenes."
+            )
     inherited: dict[str, Any] = {
         field: np.array([getattr(member, field)[index] for member, index in firsts])
-        for field in ("wavelengths", "fwhm", "flagged")
+        for field in fields
         if getattr(scene, field) is None and all(getattr(member, field) is not None for member, _ in firsts)
     }
     return replace(scene, **inherited)
+
+
+def _scalings(band: list[tuple[Scene, int]]) -> Iterator[tuple[float, float]]:
+    for member, index in band:
+        if member.scale is not None and member.offset is not None:
+            yield member.scale[index], member.offset[index]
 
 
 def _placements(

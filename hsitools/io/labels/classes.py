@@ -16,7 +16,9 @@ from hsitools.io.labels.source import LARGEST_CODE, some
 from hsitools.maps.legend import Legend
 
 # Fields that GIS programs add by themselves.
-BOOKKEEPING = re.compile(r"(ogc_)?[fgou]?id|objectid|(shape_+)?(area|leng|length|perimeter)", re.IGNORECASE)
+BOOKKEEPING = re.compile(
+    r"(ogc_|gml_)?[fgou]?id|objectid|(shape_+)?(area|leng|length|perimeter)", re.IGNORECASE
+)
 CLASS_LIKE = re.compile("class|label", re.IGNORECASE)
 MISSING = ("na", "n/a", "#n/a", "nan", "null")  # Among numbers, these are empty cells.
 

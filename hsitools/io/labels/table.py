@@ -28,6 +28,8 @@ MAP_UNITS = (
     "(point|utm|map|coord)?(y|northing|north)(coord|utm|m)?",
 )
 
+WKT = ("wkt", "wkt_geom", "geometry", "geom")  # As QGIS, ogr2ogr and GeoPandas write them.
+
 # A number with each decimal mark: thousands may be set off by the other mark, a space or an apostrophe.
 NUMBERS = {
     mark: re.compile(
@@ -38,14 +40,15 @@ NUMBERS = {
 
 
 def read_table(source: str | PathLike) -> Features:
-    """Points from columns of longitude and latitude (WGS 84), or of x and y (in the scene's CRS)."""
+    """Points from longitude and latitude (WGS 84) or x and y (in the scene's CRS), or else WKT shapes."""
     name = redact(source)
     if not is_local(name):
         raise HsiError(f"{name} is a URL, and a table must be a local file. Download it first.")
     header, rows = read_rows(source, coordinate_titles(Path(source), name))
     degrees, map_units = (find_pair(header, patterns, name) for patterns in (DEGREES, MAP_UNITS))
     pair = degrees or map_units
-    if not pair:
+    shapes = [] if pair else [index for index, title in enumerate(header) if title.casefold() in WKT][:1]
+    if not pair and not shapes:
         raise HsiError(
             f"{name} has no coordinates among its columns {some([repr(title) for title in header], 20)}. "
             "Name two of them lon and lat (WGS 84 degrees), or x and y (in the scene's CRS)."
@@ -53,26 +56,39 @@ def read_table(source: str | PathLike) -> Features:
     if not rows:
         raise HsiError(f"{name} has a header but no points.")
     lines = np.array([line for line, _ in rows])
-    points = read_coordinates(rows, pair, name, in_degrees=bool(degrees))
-    if degrees and (wrong := (np.abs(points) > (360, 90)).any(1)).any():
-        longitude, latitude = points[wrong][0]
-        raise HsiError(
-            f"{name}, row {lines[wrong][0]}: longitude {longitude:.10g}, latitude {latitude:.10g} is "
-            "no place on Earth. For coordinates in the scene's CRS, name the columns x and y."
-        )
-
+    geometries = read_points(rows, pair, name, bool(degrees)) if pair else read_shapes(rows, shapes[0], name)
     titles = [t if header.count(t) == 1 else f"{t} (column {i + 1})" for i, t in enumerate(header)]
     fields = {
         title: [unprotect(cells[index]) for _, cells in rows]
         for index, title in enumerate(titles)
-        if header[index] and index not in (*degrees, *map_units)
+        if header[index] and index not in (*degrees, *map_units, *shapes)
     }
-    geometries = np.where(np.isnan(points).any(1), np.array(None), shapely.points(np.nan_to_num(points)))
     if degrees:
         crs, remedy = CRS.from_epsg(4326), "Check the signs, and that lon and lat are not swapped."
+    elif shapes:
+        crs, remedy = None, "A CSV holds no CRS: save it in the scene's, or as a GeoPackage."
     else:
         crs, remedy = None, "Give x and y in the scene's CRS or, for degrees, name the columns lon and lat."
     return Features(name, geometries, fields, lines, "row", crs, (str(Path(source).resolve()),), remedy)
+
+
+def read_points(rows: Sequence[Row], pair: tuple[int, ...], name: str, in_degrees: bool) -> np.ndarray:
+    points = read_coordinates(rows, pair, name, in_degrees)
+    if in_degrees and (wrong := (np.abs(points) > (360, 90)).any(1)).any():
+        longitude, latitude = points[wrong][0]
+        raise HsiError(
+            f"{name}, row {rows[wrong.argmax()][0]}: longitude {longitude:.10g}, latitude {latitude:.10g} is "
+            "no place on Earth. For coordinates in the scene's CRS, name the columns x and y."
+        )
+    return np.where(np.isnan(points).any(1), np.array(None), shapely.points(np.nan_to_num(points)))
+
+
+def read_shapes(rows: Sequence[Row], column: int, name: str) -> np.ndarray:
+    shapes = shapely.from_wkt([cells[column] or None for _, cells in rows], on_invalid="ignore")
+    for (line, cells), shape in zip(rows, shapes, strict=True):
+        if cells[column] and shape is None:
+            raise HsiError(f"{name}, row {line}: {cells[column][:40]!r} is not WKT, such as POINT (1 2).")
+    return shapely.force_2d(shapes)
 
 
 def coordinate_titles(path: Path, name: str) -> list[str]:

@@ -225,6 +225,18 @@ def test_a_vrt_answers_for_its_members(values, write_envi):
         open_scene(write_vrt({"x.vrt": (0, 0)}))
 
 
+def test_a_vrt_keeps_the_scale_of_its_members(values, write_envi):
+    for name, factor in (("a.img", 10_000), ("b.img", 1000)):
+        place = "map info = {UTM, 1, 1, 400000, 5800000, 10, 10, 33, North, WGS-84}"
+        write_envi(name, values, extra=f"{place}\nreflectance scale factor = {factor}")
+    np.testing.assert_allclose(open_scene(write_vrt({"a.img": (0, 0)})).scale, 1e-4)
+    with pytest.raises(HsiError, match="different scale factors"):
+        open_scene(write_vrt({"a.img": (0, 0), "b.img": (20, 10)}))
+    with rasterio.open("b.img") as source, WarpedVRT(source, crs="EPSG:4326") as warped:
+        rasterio.shutil.copy(warped, "warped.vrt", driver="VRT")
+    np.testing.assert_allclose(open_scene("warped.vrt").scale, 1e-3)
+
+
 def test_a_warped_vrt(values, write_tiff):
     with rasterio.open(write_tiff("a.tif", values)) as source, WarpedVRT(source, crs="EPSG:4326") as warped:
         rasterio.shutil.copy(warped, "x.vrt", driver="VRT")

@@ -3,11 +3,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
 import xarray as xr
+import zarr
 from affine import Affine
 from scipy.io import savemat
 
@@ -73,3 +75,16 @@ def test_only_the_copies_of_dead_processes_are_swept(monkeypatch):
     open_scene("c.mat")
     assert not abandoned.parent.exists()
     assert len(list(folder.glob("*/data"))) == 2
+
+
+@pytest.mark.parametrize("name", ["a.h5", "a.zarr"])
+def test_the_attributes_of_a_bare_array(name):
+    attributes = {"_FillValue": 255, "scale_factor": 0.5, "wavelengths": [400, 500, 600, 700, 800]}
+    if name == "a.h5":
+        with h5py.File(name, "w") as root:
+            root.create_dataset("cube", data=CUBE).attrs.update(attributes)
+    else:
+        zarr.save_array(name, CUBE, attributes=attributes)
+    scene = open_scene(name)
+    np.testing.assert_array_equal(whole(scene), CUBE)
+    assert (scene.nodata, scene.scale[0], scene.wavelengths[-1]) == (255, 0.5, 800)
