@@ -82,6 +82,11 @@ def open_gdal(path: str, *, spectra: bool = False, parents: tuple[str, ...] = ()
         if file and dataset.driver == "ENVI" and (header := envi.find_header(file)):
             return envi.open_envi(file, header, spectra=spectra)
         _check(dataset, name)
+        if spectra and dataset.count == 1 and (pages := len(dataset.subdatasets)) > 1:
+            raise HsiError(
+                f"{name} holds {pages} separate images of one band, and does not say that they form a cube. "
+                "Save it as one image of many bands (in tifffile, set planarconfig), or as ENVI or .npy."
+            )
         others = (
             [File(other) for other in dataset.files if not (file and other == file.path)]
             if dataset.driver != "VRT"

@@ -88,3 +88,10 @@ def test_the_attributes_of_a_bare_array(name):
     scene = open_scene(name)
     np.testing.assert_array_equal(whole(scene), CUBE)
     assert (scene.nodata, scene.scale[0], scene.wavelengths[-1]) == (255, 0.5, 800)
+
+
+def test_a_tiff_of_pages_is_refused_as_such():
+    first, *others = map(Image.fromarray, CUBE.transpose(2, 0, 1))
+    first.save("a.tif", save_all=True, append_images=others)
+    with pytest.raises(HsiError, match="5 separate images"):
+        open_scene("a.tif")
