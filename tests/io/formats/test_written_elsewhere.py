@@ -11,8 +11,10 @@ import rasterio.shutil
 import xarray as xr
 import zarr
 from affine import Affine
+from PIL import Image
 from scipy.io import savemat
 
+from hsitools import HsiError
 from hsitools.io.open import open_band, open_scene
 
 CUBE = np.random.default_rng(0).integers(1, 250, (7, 9, 5)).astype("uint8")
