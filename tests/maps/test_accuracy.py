@@ -54,7 +54,9 @@ def test_figures_are_scikit_learns(seed, classes, mapped_classes):
     assert result.nmi == pytest.approx(metrics.normalized_mutual_info_score(true, given))
     assert result.ari == pytest.approx(metrics.adjusted_rand_score(true, given))
     assert result.purity == pytest.approx(table.max(0).sum() / both.sum())
-    users, producers, *_ = metrics.precision_recall_fscore_support(true, given, zero_division=np.nan)
+    users, producers, *_ = metrics.precision_recall_fscore_support(
+        true, given, average=None, zero_division=np.nan
+    )
     np.testing.assert_allclose([result.users, result.producers], [users, producers])
     matched = table[linear_sum_assignment(table, maximize=True)].sum() / both.sum()
     assert evaluate(mapped, truth, match="clusters").oa == pytest.approx(matched)
