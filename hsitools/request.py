@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hsitools.engine.settings import Settings
-from hsitools.errors import OptionError, flag
+from hsitools.errors import OptionError
 from hsitools.fingerprint import file_digest, fingerprint
 from hsitools.io.open import open_scene
 from hsitools.io.scene import Scene
@@ -63,7 +63,8 @@ def take_settings(given: dict[str, Any]) -> Settings:
     """The last of the keyword arguments. Any that is left over is a mistake."""
     settings = take_options(Settings, given)
     for name in given:
-        raise OptionError(f"There is no option {name} ({flag(name)}) here. See `hsitools run METHOD --help`.")
+        hint = "Did you mean clusters?" if name in ("k", "n_clusters") else "See the command's --help."
+        raise OptionError(f"There is no option {name} here. {hint}")
     return settings
 
 

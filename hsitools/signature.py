@@ -152,7 +152,7 @@ class Signature:
                 f"Only one of {scene.name} and the model has wavelengths: bands are matched by number."
             )
         if unlike > 0.5:
-            log.warning(f"{unlike:.0%} of {scene.name} is unlike the training data. Its map may mean little.")
+            log.warning(f"{unlike:.0%} of {scene.name} is unlike what the model was fitted on.")
         return found, unlike
 
 

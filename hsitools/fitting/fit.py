@@ -87,7 +87,7 @@ def _cluster(recipe: Recipe, data: FitData) -> tuple[list[Stage], Legend, list[i
     """Clusters are numbered by falling size, so that the numbers do not depend on how the fit began."""
     count = recipe.clusters
     _require_distinct(data, count if isinstance(count, int) else 2)
-    context = _context(recipe, data)
+    context = _context(recipe, replace(data, clusters=count if isinstance(count, int) else 0))
     data = data.behind(context)
     if not isinstance(count, int):
         from hsitools.fitting.cluster_count import choose_clusters

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from hsitools.stages.neighbours import WIDEST, Components, Context, fit_context
+from hsitools.stages.neighbours import WIDEST, Components, Context, clustering_context, fit_context
 from hsitools.stages.smoothing import Smoothing
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def with_context(data: FitData, fit: Callable[[FitData], list[Stage]], radius: i
 
 def _remembered(data: FitData) -> Context:
     def compute() -> list[Stage]:
-        context = fit_context(data, COMPONENTS, RIDGE)
+        context = clustering_context(data) if data.training is None else fit_context(data, COMPONENTS, RIDGE)
         return [context.components, context.smoothing(context.radius)]
 
     components, smoothing = data.remember("spatial context", compute)

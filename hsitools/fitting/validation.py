@@ -66,6 +66,8 @@ def validate(
         f"{scored.sum():,} of {len(scored):,} labelled pixels were held out, as {units}, in "
         f"{counted(len(split.folds), 'fold')} with no training pixel within {BUFFER} pixels of them."
     )
+    if scored.sum() < 30:
+        description += " That is too few pixels for a reliable figure."
     if missing:
         description += f" Labelled in too few places to hold out, and not in the figure: {some(missing, 20)}."
     accuracy = Accuracy.of(training.classes[scored], predicted[scored], names)

@@ -11,7 +11,7 @@ from hsitools.stages.fuzzy import (
 )
 from hsitools.stages.kmeans import distinct_cmeans, kmeans
 from hsitools.stages.linear import Linear, affine
-from hsitools.stages.neighbours import Components, Context, fit_context, neighbour_pairs
+from hsitools.stages.neighbours import Components, Context, clustering_context, fit_context, neighbour_pairs
 from hsitools.stages.pca import principal_axes
 from hsitools.stages.signal import evened_components, noise_floor, signal_components, without_spikes
 from hsitools.stages.smoothing import Smoothing
@@ -24,6 +24,7 @@ __all__ = [
     "Memberships",
     "Smoothing",
     "affine",
+    "clustering_context",
     "distinct_cmeans",
     "evened_components",
     "fit_context",

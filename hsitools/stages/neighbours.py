@@ -58,6 +58,14 @@ def neighbour_pairs(patches: Iterable[tuple[Tensor, Tensor]], stride: int = 1) -
     return torch.cat(firsts), torch.cat(seconds)
 
 
+def clustering_context(data: FitData) -> Context:
+    """The components for work without labels: one for each cluster, at most 20, with a strong ridge.
+
+    Minimum noise fractions weigh faint, smooth components like strong ones, which only labels can undo.
+    """
+    return fit_context(data, min(data.clusters or 20, 20), ridge=2.0, root=True)
+
+
 def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> Context:
     """Up to `count` components that vary much over the scene and little from a pixel to the next.
 

@@ -6,8 +6,8 @@ from torch import Tensor
 from hsitools import FitData, Stage
 from hsitools.stages import (
     Memberships,
+    clustering_context,
     distinct_cmeans,
-    fit_context,
     kmeans,
     nearest_centre,
     neighbour_pairs,
@@ -20,8 +20,6 @@ from hsitools_autocluster.mixture import refine
 
 SAMPLE = 24_000
 ATTEMPTS = 5
-MOST_COMPONENTS = 20
-RIDGE = 2.0
 WHITENING = 0.3
 """Each principal axis of the features is divided by this power of its standard deviation."""
 
@@ -34,7 +32,7 @@ STRIDES = (1, 2, 4)
 
 def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
     k = data.clusters
-    context = fit_context(data, min(k, MOST_COMPONENTS), RIDGE, root=True)
+    context = clustering_context(data)
     radius = context.radius if options.radius is None else options.radius
     stages: list[Stage] = [context.components, context.smoothing(radius)] if radius else [context.components]
     data.note(

@@ -268,3 +268,19 @@ def test_spatial_adds_nothing_to_a_method_that_smooths_by_itself(scene):
     )
     assert asked.digest == plain.digest
     assert "chooses its own" in asked.account["notes"][0]
+
+
+def test_points_of_a_multipoint_that_miss_the_scene_are_reported(cli, scene):
+    def feature(name, *cells):
+        points = [scene.grid.transform @ (column + 0.5, row + 0.5) for row, column in cells]
+        geometry = {"type": "MultiPoint", "coordinates": points}
+        return {"type": "Feature", "properties": {"class": name}, "geometry": geometry}
+
+    features = [feature("a", (1, 1), (20, 1), (900, 1), (901, 1)), feature("b", (1, 50), (40, 50))]
+    crs = {"type": "name", "properties": {"name": "EPSG:32633"}}
+    Path("points.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "crs": crs, "features": features})
+    )
+    summary = cli("run svm scene.tif --labels points.geojson").stdout
+    assert "2 parts of features" in summary
+    assert "too few" in summary

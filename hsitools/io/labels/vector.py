@@ -47,13 +47,14 @@ class VectorLabels:
         codes = self.values[owners]
         placed, inside, contested = np.zeros((3, len(self.values)), bool)
         placed[owners] = True
+        landed = np.zeros(len(parts), bool)
         found = np.zeros(self.values.max() + 1, bool)
 
         for scene, grid in enumerate(grids):
             shapes, index = to_pixels(parts, self.features.crs, grid)
             runs = burn(shapes, grid)
             runs = runs._replace(parts=index[runs.parts])
-            inside[owners[runs.parts]] = True
+            inside[owners[runs.parts]] = landed[runs.parts] = True
             for window in touched_tiles(runs, grid):
                 pixels, winners, losers = settle(runs.within(window), codes, window)
                 contested[owners[losers]] = True
@@ -72,6 +73,8 @@ class VectorLabels:
         self.report("without_class", self.values == 0, "had no class")
         self.report("without_geometry", (self.values > 0) & ~placed, "had no geometry")
         self.report("outside", placed & ~inside, "fell outside the scene")
+        if strays := int((~landed & inside[owners]).sum()):
+            self.notes.append(f"{counted(strays, 'part')} of features on the scene fell outside it.")
         self.report(
             "on_another_class", contested, "fell partly or wholly on another class, and lost those pixels"
         )
