@@ -111,6 +111,8 @@ def product_rate():
 def arithmetic_time(model_file, pixels):
     """Seconds for the model's matrix products and convolutions at `product_rate`."""
     model = hsitools.load_model(model_file)
-    with FlopCounterMode(display=False) as counter:
+    # The counter knows `addmm` but not its in-place form.
+    in_place = {torch.ops.aten.addmm_: lambda _, a, b, **__: 2 * a[0] * a[1] * b[1]}
+    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
         count_channels(model.stages, len(model.signature.bands.numbers))
     return counter.get_total_flops() / 32**2 * pixels / product_rate()
