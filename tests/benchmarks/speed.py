@@ -3,7 +3,7 @@
     python tests/benchmarks/speed.py [--repeats N] [--device DEVICE] [TABLE ...]
 
 Whole processes, start-up and fit included, with an empty feature cache and the scene in the page cache.
-All the tables take about an hour on two cores, and 40 GB in HSITOOLS_BENCHMARK_DIR. Run nothing else.
+All the tables take about an hour on two cores, and 45 GB in HSITOOLS_BENCHMARK_DIR. Run nothing else.
 """
 
 import argparse
@@ -205,13 +205,21 @@ def campaigns(bench):
         repeats=1,
         warm=[large],
     )
+
+
+def cluster(bench):
+    """`apply` with an edfcc model, on the large scene."""
     from distributed import LocalCluster
 
+    header("where", "command", "share of the local rate")
+    bench.command("run", "edfcc", large := scene("large"), "-o", "map.tif", repeats=1)
+    line = ["apply", "map.model", large, "-o", "one.tif"]
+    row("two local threads", local := bench.command(*line), "")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
-        remote = ["-o", "one.tif", "--scheduler", cluster.scheduler_address]
-        show("the large scene, on two new one-thread workers", 4096**2, large, *remote, repeats=1)
-        show("the same on those workers again", 4096**2, large, *remote)
+    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as workers:
+        for name in ("two new one-thread workers", "those workers again"):
+            timing = bench.command(*line, "--scheduler", workers.scheduler_address, repeats=1)
+            row(name, timing, f"{local.seconds / timing.seconds:.0%}")
 
 
 def commands(bench):
@@ -276,7 +284,8 @@ def fuzzy(bench):
 
 
 TABLES = {
-    table.__name__: table for table in (clustering, svm, fcn, commands, campaigns, layouts, untuned, fuzzy)
+    table.__name__: table
+    for table in (clustering, svm, fcn, commands, campaigns, cluster, layouts, untuned, fuzzy)
 }
 
 if __name__ == "__main__":
