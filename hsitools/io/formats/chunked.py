@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hsitools.grid import Window
+from hsitools.io.formats.arrays import bare_scene
 from hsitools.io.formats.raw import RawArray, as_cube
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.scene import Scene
@@ -29,6 +31,22 @@ class ChunkedReader:
     def __call__(self, window: Window) -> np.ndarray:
         spans = {"y": window.slices[0], "x": window.slices[1], "b": slice(None)}
         return as_cube(self.part(tuple(spans[axis] for axis in self.order)), self.order)
+
+
+def chunked_scene(
+    name: str,
+    shape: tuple[int, ...],
+    order: str,
+    dtype: np.dtype,
+    part: ReadPart,
+    chunks: tuple[int, ...],
+    **fields: Any,
+) -> Scene:
+    """A scene whose blocks are the array's chunks, each of which can only be read whole."""
+    blocks = chunks[order.index("y")], chunks[order.index("x")]
+    return bare_scene(
+        name, shape, order, dtype, ChunkedReader(part, order), blocks=blocks, compressed=True, **fields
+    )
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,13 @@ import numpy as np
 from hsitools.io.formats.arrays import (
     Request,
     axis_order,
-    bare_scene,
     choose_array,
     find_wavelengths,
     raw_scene,
     wavelengths_among,
     with_wavelengths,
 )
-from hsitools.io.formats.chunked import ChunkedReader, unpacked_if_large
+from hsitools.io.formats.chunked import chunked_scene, unpacked_if_large
 from hsitools.io.formats.coding import with_attributes
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
@@ -78,14 +77,13 @@ def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool
     rows = tuple(1 if axis == "y" else length for axis, length in zip(order, shape, strict=True))
     chunks = tuple(map(min, (1, *dataset.chunks)[-3:], shape)) if dataset.chunks else rows
     part = Hdf5Part(Plain(file), dataset.name)
-    scene = bare_scene(
+    scene = chunked_scene(
         file.name,
         shape,
         order,
         dataset.dtype,
-        ChunkedReader(part, order),
-        blocks=(chunks[order.index("y")], chunks[order.index("x")]),
-        compressed=True,
+        part,
+        chunks,
         layout="HDF5, chunked" + f", {dataset.compression}" * bool(dataset.compression),
         **origin([file], dataset.name, order),
     )

@@ -19,7 +19,6 @@ from hsitools.io.cube import scene_of
 from hsitools.io.formats.arrays import (
     Request,
     axis_order,
-    bare_scene,
     choose_variable,
     find_wavelengths,
     is_gdal_stack,
@@ -27,7 +26,7 @@ from hsitools.io.formats.arrays import (
     wavelengths_among,
     with_wavelengths,
 )
-from hsitools.io.formats.chunked import ChunkedReader, unpacked_if_large
+from hsitools.io.formats.chunked import chunked_scene, unpacked_if_large
 from hsitools.io.formats.coding import Coding, Decoded, with_attributes
 from hsitools.io.formats.envi_header import band_fields
 from hsitools.io.formats.hdf5 import hdf5_scene, read_part
@@ -110,14 +109,13 @@ def open_zarr(path: str, request: Request) -> Scene:
         array, part = arrays[key], ZarrPart(store, key)
         shape = (1, *array.shape)[-3:]
         chunks = tuple(map(min, (1, *array.chunks)[-3:], shape))
-        scene = bare_scene(
+        scene = chunked_scene(
             name,
             shape,
             order,
             array.dtype,
-            ChunkedReader(part, order),
-            blocks=(chunks[order.index("y")], chunks[order.index("x")]),
-            compressed=True,
+            part,
+            chunks,
             layout="Zarr",
             files=tuple(state[0] for state in states or ()),
             identity=fingerprint(states, key, order) if states else None,
