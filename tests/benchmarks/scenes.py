@@ -161,6 +161,19 @@ def ten_large(path):
     path.write_text(f'<VRTDataset rasterXSize="4096" rasterYSize="40960">{bands}</VRTDataset>')
 
 
+@made("random-vgg.safetensors")
+def random_vgg(path):
+    """He-scaled weights in VGG-16's shapes: as slow as the real ones, for a machine that lacks those."""
+    import torch
+    from safetensors.torch import save_file
+
+    from hsitools_fcn8s_ssae.weights import shapes
+
+    torch.manual_seed(0)
+    weights = {key: torch.randn(shape) for key, shape in shapes(voc=False).items()}
+    save_file({key: w * (2 / w[0].numel()) ** 0.5 if w.ndim > 1 else w / 10 for key, w in weights.items()}, path)
+
+
 def split(truth, kind, seed):
     """Training and test masks: a "10%" or "10 per class" random draw, or each class's western "halves"."""
     from scipy.ndimage import maximum_filter
