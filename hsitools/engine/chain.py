@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from hsitools.errors import HsiError
 from hsitools.fingerprint import fingerprint, source_fingerprint
@@ -119,7 +120,7 @@ def call(stage: Stage, x: Tensor, valid: Tensor, spectra: Tensor | None) -> Tens
 class Decision(Stage):
     """A model's last stage and the choice among its scores.
 
-    Channel 0 is the index of the largest score, or -1 if that is not finite. Probabilities follow on request.
+    Channel 0 is the index of the largest score, or NaN if that is not finite. Probabilities follow on request.
     """
 
     name = "decision"
@@ -137,15 +138,15 @@ class Decision(Stage):
 
 
 def choose(scores: Tensor) -> Tensor:
-    """The index (..., 1) of the first largest score, or -1 if that is not finite. Faster than `argmax`."""
-    count = scores.shape[-1]
-    best = scores.amax(-1, keepdim=True)
-    # Zero times an infinite score is NaN, which equals nothing.
-    winning = torch.eq(scores, best + 0 * best, out=torch.empty_like(scores))
-    rank = winning.mul_(torch.arange(count, 0, -1, device=scores.device, dtype=scores.dtype)).amax(
-        -1, keepdim=True
-    )
-    return (count - rank).masked_fill_(rank == 0, -1)
+    """The index (..., 1) of the first largest score, as a float; NaN if that score is not finite."""
+    if scores.is_cpu and scores.numel():
+        # Pooling down an image of one column, whose channels are the pixels, is 20 times as fast as `max`.
+        table = scores.reshape(-1, scores.shape[-1]).T.contiguous()
+        image = table[None, :, None].permute(0, 3, 1, 2)
+        best, index = functional.max_pool2d_with_indices(image, (len(table), 1))
+    else:
+        best, index = scores.max(-1)
+    return best.mul_(0).add_(index).reshape(*scores.shape[:-1], 1)
 
 
 def decided(stages: Chain, soft: bool = False) -> list[Stage]:
@@ -154,10 +155,10 @@ def decided(stages: Chain, soft: bool = False) -> list[Stage]:
 
 def winners(decisions: Tensor, method: str) -> Tensor:
     """The class indexes in the output of a `Decision`."""
-    index = decisions[..., 0].long()
-    if index.numel() and index.min() < 0:
+    index = decisions[..., 0]
+    if index.sum().isnan():
         raise HsiError(
             f"{method} gave a valid pixel no finite score. Name any undeclared fill value with --nodata; "
             "otherwise the fault is the method's, such as a float16 layer beyond 65,504."
         )
-    return index
+    return index.int()

@@ -1,20 +1,24 @@
 """Where stages run, and how pixels get there."""
 
+import ctypes
+import platform
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hsitools.errors import HsiError, OptionError
+from hsitools.io.buffers import LARGE, buffers_from
 
 # Readers hand over views of their callers' arrays, and nothing here writes to its input.
 warnings.filterwarnings("ignore", "The given NumPy array is not writable", module=__name__)
 
-_thread = threading.local()
+_idle_streams: dict[torch.device, list[torch.cuda.Stream]] = {}
 _mps = threading.RLock()
 
 
@@ -39,32 +43,68 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
     tensor = torch.from_numpy(array)
-    if device.type == "cuda":
-        pinned = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
-        return pinned.to(device, non_blocking=True).float()
+    if device.type == "cuda" and array.nbytes >= LARGE and not tensor.is_pinned():
+        tensor = torch.empty_like(tensor, pin_memory=True).copy_(tensor)
     return tensor.to(device).float()
+
+
+def download(tensor: Tensor) -> np.ndarray:
+    if tensor.is_cuda:
+        return torch.empty_like(tensor, device="cpu", pin_memory=True).copy_(tensor).numpy()
+    return tensor.cpu().numpy()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Have torch use `count` threads for each operation, in this thread and in those that start meanwhile."""
+    # Each change restarts one of torch's thread pools, which takes milliseconds.
+    if changed := (before := torch.get_num_threads()) != count:
+        torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        if changed:
+            torch.set_num_threads(before)
 
 
 @contextmanager
 def working(device: torch.device, threads: int) -> Iterator[None]:
     """The state that a task runs in. All of it is per thread, and the caller's own comes back afterwards.
 
-    On CUDA each thread has a stream, so one tile is read and copied while another is computed.
     PyTorch's MPS backend crashes under two threads, so there tasks take turns.
     """
-    stream = None
-    guard: AbstractContextManager[object] = _mps if device.type == "mps" else nullcontext()
-    if device.type == "cuda":
-        streams = vars(_thread)
-        stream = streams.get(str(device)) or streams.setdefault(str(device), torch.cuda.Stream(device))
-        stream.wait_stream(torch.cuda.default_stream(device))
-        guard = torch.cuda.stream(stream)
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
+    _keep_freed_memory()
+    guard = _own_stream(device) if device.type == "cuda" else _mps if device.type == "mps" else nullcontext()
+    with torch_threads(threads), torch.inference_mode(), guard:
+        yield
+
+
+@contextmanager
+def _own_stream(device: torch.device) -> Iterator[None]:
+    """A stream, and pinned memory to read into, so that one tile is fetched while another is computed."""
+    # Streams are used again, since torch keeps the memory that was freed on one for that one alone.
+    idle = _idle_streams.setdefault(device, [])
     try:
-        with torch.inference_mode(), guard:
+        stream = idle.pop()
+    except IndexError:
+        stream = torch.cuda.Stream(device)
+    stream.wait_stream(torch.cuda.default_stream(device))
+    try:
+        with torch.cuda.stream(stream), buffers_from(_pinned_bytes):
             yield
     finally:
-        torch.set_num_threads(before)
-        if stream:
-            stream.synchronize()
+        stream.synchronize()
+        idle.append(stream)
+
+
+def _pinned_bytes(count: int) -> np.ndarray:
+    return torch.empty(count, dtype=torch.uint8, pin_memory=True).numpy()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc would hand a tile's memory back to the system, and fault it in again for the next tile."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)

@@ -15,7 +15,7 @@ import torch
 from hsitools.engine import tiling
 from hsitools.engine.cache import Cache
 from hsitools.engine.chain import Chain, call, chain_key, has_source
-from hsitools.engine.device import find_device
+from hsitools.engine.device import find_device, torch_threads
 from hsitools.engine.layer import DamagedLayer, Layer
 from hsitools.engine.pipeline import Pipeline, spectra_level
 from hsitools.engine.progress import Bars
@@ -68,6 +68,11 @@ class Engine:
     def device(self) -> torch.device:
         return find_device(self.settings.device)
 
+    @property
+    def _planned_for(self) -> torch.device:
+        """What tiles are sized for. A cluster's devices are not known here."""
+        return torch.device("cpu") if self.cluster else self.device
+
     @cached_property
     def _temporary(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="hsitools-", ignore_cleanup_errors=True)
@@ -98,8 +103,7 @@ class Engine:
         if below and not self.settings.tile_size and not any(stage.spatial for stage in stages):
             # In step with the layer below, so that one task makes a tile's features and its labels.
             return pipeline.layers[below].chunks
-        device = torch.device("cpu") if self.cluster else self.device
-        return tiling.tile_shape(pipeline.scene, stages, self.settings, device)
+        return tiling.tile_shape(pipeline.scene, stages, self.settings, self._planned_for)
 
     def passes(self, pipeline: Pipeline, windows: Sequence[Window]) -> list[tuple[int, list[Window]]]:
         """The units of layers to fill before `windows`, bottom first, so that none is computed twice."""
@@ -143,7 +147,8 @@ class Engine:
             # Per-pixel stages work on slices too small to share, and round alike only on one thread.
             shared = any(stage.spatial for stage in stages)
             threads = max(min(self.settings.threads, cores()) // workers, 1) if shared else 1
-            return in_threads(partial(perform, work, threads, pipeline), windows, workers, advance)
+            with torch_threads(threads):
+                return in_threads(partial(perform, work, threads, pipeline), windows, workers, advance)
 
     def _layer(self, pipeline: Pipeline, level: int, scratch: Path | None) -> Layer | None:
         scene, stages = pipeline.scene, pipeline.stages
@@ -154,7 +159,7 @@ class Engine:
         for_halos = any(stage.spatial for stage in stages[level - 1 :])
 
         def describe() -> dict[str, Any]:
-            shapes = tiling.storage_shapes(self.tile_shape(pipeline, level), for_halos)
+            shapes = tiling.storage_shapes(self.tile_shape(pipeline, level), for_halos, self._planned_for)
             unit, chunks = (list(map(min, shape, scene.grid.shape)) for shape in shapes)
             channels, dtype = count_channels(stages[:level], len(pipeline.bands)), stages[level - 1].precision
             size = scene.grid.whole.size * (channels + 1) * np.dtype(dtype).itemsize
@@ -179,9 +184,7 @@ def _open_layer(
     folder: Path, scene: Scene, channels: int, dtype: str, unit: list[int], chunks: list[int]
 ) -> Layer:
     layer = Layer(folder, scene.grid, channels, dtype, (unit[0], unit[1]), (chunks[0], chunks[1]))
-    # Opened here, so that tasks never race to create it and damage shows before they start.
-    if layer.array.chunks[:2] != layer.chunks:
-        raise DamagedLayer(folder)
+    layer.prepare()
     return layer
 
 

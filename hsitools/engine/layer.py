@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import uuid
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import google_crc32c
 import numpy as np
 
 from hsitools.grid import Grid, Shape, Window
+from hsitools.io.buffers import new_buffer
 
-if TYPE_CHECKING:
-    import zarr
+STORE = "features.zarr"
 
 
 class DamagedLayer(Exception):
@@ -21,11 +21,11 @@ class DamagedLayer(Exception):
 
 @dataclass(frozen=True)
 class Layer:
-    """One stage's output for one scene.
+    """One stage's output for one scene, as planes (channel, y, x). A last one is 1 where pixels are valid.
 
     A unit is what one task computes. It is made of whole chunks, so no chunk has two different writers,
-    and an empty file records that it is complete. After the features comes one more channel: 1 for valid
-    pixels and 0 for nodata. A lost chunk reads as NaN there, and so is never taken for nodata.
+    and an empty file records that it is complete. Each task reads and writes its chunks' files itself:
+    zarr-python passes every chunk through one thread, which a GPU or many cores would wait for.
     """
 
     folder: Path
@@ -35,25 +35,25 @@ class Layer:
     unit: Shape
     chunks: Shape
 
-    @cached_property
-    def array(self) -> zarr.Array:
+    def prepare(self) -> None:
+        """Create the Zarr array, or check the one that is there."""
         import zarr
         from zarr.codecs import BytesCodec, Crc32cCodec
 
+        shape, chunks = ((self.channels + 1, *sides) for sides in (self.grid.shape, self.chunks))
         array = zarr.open_array(
-            self.folder / "features.zarr",
+            self.folder / STORE,
             mode="a",
-            shape=(*self.grid.shape, self.channels + 1),
-            chunks=(*self.chunks, self.channels + 1),
+            shape=shape,
+            chunks=chunks,
             dtype=self.dtype,
             fill_value=np.nan,
             codecs=[BytesCodec(), Crc32cCodec()],
             chunk_key_encoding=("default", "."),
-            config={"write_empty_chunks": True},
+            dimension_names=("channel", "y", "x"),
         )
-        if (array.shape, array.dtype) != ((*self.grid.shape, self.channels + 1), self.dtype):
+        if (array.shape, array.chunks, array.dtype) != (shape, chunks, self.dtype):
             raise DamagedLayer(self.folder)
-        return array.with_config({"write_empty_chunks": True})
 
     def units(self, window: Window) -> list[Window]:
         return list(self.grid.tiles(self.unit, window))
@@ -61,27 +61,51 @@ class Layer:
     def missing(self, window: Window) -> list[Window]:
         return [unit for unit in self.units(window) if not self._record(unit).exists()]
 
-    def write(self, unit: Window, values: np.ndarray, valid: np.ndarray) -> None:
-        stored = np.empty((*unit.shape, self.channels + 1), self.dtype)
-        stored[..., :-1], stored[..., -1] = values, valid
-        self.array[unit.slices] = stored
+    def write(self, unit: Window, planes: np.ndarray) -> None:
+        for chunk in self.grid.tiles(self.chunks, unit):
+            part = planes[:, *chunk.within(unit)]
+            # Zarr stores a chunk at the array's edge at its full size.
+            margins = [(0, 0), *((0, full - side) for full, side in zip(self.chunks, chunk.shape, strict=True))]
+            part = np.ascontiguousarray(part if chunk.shape == self.chunks else np.pad(part, margins))
+            # Renamed into place, since two runs may fill one layer.
+            with (draft := self.folder / uuid.uuid4().hex).open("wb") as file:
+                file.writelines([part.data, _checksum(part)])
+            draft.replace(self._file(chunk))
         self._record(unit).touch()
 
-    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """The window's channels, with the validity channel still last, and its validity."""
-        try:
-            stored = np.asarray(self.array[window.slices])
-        except (ValueError, RuntimeError) as error:
-            raise DamagedLayer(self.folder) from error
-        flags = stored[..., -1].astype(np.float32)
-        if np.isnan(flags).any():
-            raise DamagedLayer(self.folder)
-        return stored, flags == 1
+    def read(self, window: Window) -> np.ndarray:
+        chunks = list(self.grid.tiles(self.chunks, window))
+        if chunks == [window]:
+            return self._read_chunk(window)
+        planes = new_buffer((self.channels + 1, *window.shape), self.dtype)
+        for chunk in chunks:
+            shared = chunk.clip(window)
+            planes[:, *shared.within(window)] = self._read_chunk(chunk)[:, *shared.within(chunk)]
+        return planes
 
     def forget(self, window: Window) -> None:
         """Have the units under `window` computed again."""
         for unit in self.units(window):
             self._record(unit).unlink(missing_ok=True)
 
+    def _read_chunk(self, chunk: Window) -> np.ndarray:
+        planes = new_buffer((self.channels + 1, *self.chunks), self.dtype)
+        try:
+            with self._file(chunk).open("rb") as file:
+                file.readinto(planes.data)
+                if file.read() != _checksum(planes):
+                    raise DamagedLayer(self.folder)
+        except FileNotFoundError as error:
+            raise DamagedLayer(self.folder) from error
+        return planes[:, *chunk.within(chunk)]
+
+    def _file(self, chunk: Window) -> Path:
+        return self.folder / STORE / f"c.0.{chunk.top // self.chunks[0]}.{chunk.left // self.chunks[1]}"
+
     def _record(self, unit: Window) -> Path:
         return self.folder / f"done.{unit.top}.{unit.left}"
+
+
+def _checksum(planes: np.ndarray) -> bytes:
+    """What Zarr's `crc32c` codec appends to a chunk."""
+    return google_crc32c.value(planes).to_bytes(4, "little")

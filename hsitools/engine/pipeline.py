@@ -16,16 +16,16 @@ import torch
 from torch import Tensor
 
 from hsitools.engine.chain import Chain, call
-from hsitools.engine.device import find_device, upload
+from hsitools.engine.device import download, find_device, upload
 from hsitools.engine.layer import DamagedLayer, Layer
 from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError
-from hsitools.grid import Window
+from hsitools.grid import Window, round_up
 from hsitools.io.scene import Scene
 from hsitools.io.screen import read_pixels
 
-SLICE = 8192
-"""Pixels that go through the per-pixel stages together on a CPU, so that they stay in its cache."""
+SLICE_BYTES = 8 << 20
+"""The working memory of the pixels that go through the per-pixel stages together, to suit a CPU's cache."""
 
 Slices = Iterator[tuple[slice, Tensor, np.ndarray]]
 
@@ -76,15 +76,18 @@ class Pipeline:
                 if unit == window:
                     return tile
             try:
-                stored, valid = layer.read(window)
-                return Tile(upload(stored, self.device)[..., :-1], valid)
+                planes = layer.read(window)
+                valid = planes[-1].view(f"u{planes.itemsize}") != 0
+                return Tile(upload(planes[:-1], self.device).permute(1, 2, 0), valid)
             except DamagedLayer:
                 layer.forget(window)
         raise HsiError(f"Features written to {layer.folder} do not read back. Check that disk.")
 
     def fill(self, level: int, unit: Window) -> Tile:
         tile, layer = self._compute(level, unit), self.layers[level]
-        layer.write(unit, tile.values.to(getattr(torch, layer.dtype)).cpu().numpy(), tile.valid)
+        planes = tile.values.new_empty((layer.channels + 1, *unit.shape), dtype=getattr(torch, layer.dtype))
+        planes[:-1], planes[-1] = tile.values.permute(2, 0, 1), torch.from_numpy(tile.valid)
+        layer.write(unit, download(planes))
         return tile
 
     def _compute(self, level: int, window: Window) -> Tile:
@@ -123,28 +126,30 @@ class Pipeline:
         stages, spectra = self.stages_on_device()[start:level], self._spectra(start, level, window)
         spectra = spectra if spectra is None else spectra.flatten(0, 1)
         valid, values = np.empty(window.size, bool), None
-        for part, x, present in self._slices(start, window):
+        for part, x, present in self._slices(start, window, stages):
             valid[part] = present
             if not len(x) and values is not None:
-                values[part] = 0
                 continue
-            keep = slice(None) if present.all() else torch.from_numpy(present).to(x.device)
-            y = apply_to_pixels(stages, x, spectra if spectra is None else spectra[part][keep])
+            y = apply_to_pixels(stages, x, spectra if spectra is None else _kept(spectra[part], present))
+            if len(y) == window.size:
+                values = y
+                continue
             if values is None:
-                values = y.new_empty(window.size, y.shape[-1])
-            if not present.all():
-                values[part] = 0
-            values[part][keep] = y
+                values = _zeros_like(y, window.size)
+            if present.all():
+                values[part] = y
+            else:
+                values[part].index_copy_(0, torch.from_numpy(np.flatnonzero(present)).to(y.device), y)
         assert values is not None
-        return Tile(values.view(*window.shape, -1), valid.reshape(window.shape))
+        return Tile(values.unflatten(0, window.shape), valid.reshape(window.shape))
 
     def _ends_a_run(self, level: int) -> bool:
         return self.stages[level - 1].spatial or self.stages[level - 1].replaces_spectra
 
-    def _slices(self, level: int, window: Window) -> Slices:
+    def _slices(self, level: int, window: Window, stages: Chain) -> Slices:
         """For each slice of the window's pixels: where it lies, its valid pixels, and which those are."""
         device = self.device
-        step = SLICE if device.type == "cpu" else window.size
+        step = slice_length(stages, 0 if level else len(self.bands)) if device.type == "cpu" else window.size
         parts = [slice(start, start + step) for start in range(0, window.size, step)]
         if level == 0:
             stored, usable = read_pixels(self.scene, window)
@@ -154,8 +159,7 @@ class Pipeline:
             tile = self.read(level, window)
             values, valid = tile.values.flatten(0, 1), tile.valid.ravel()
             for part in parts:
-                x, present = values[part], valid[part]
-                yield part, x if present.all() else x[torch.from_numpy(present).to(device)], present
+                yield part, _kept(values[part], valid[part]), valid[part]
 
     def _spectra(self, start: int, stop: int, window: Window) -> Tensor | None:
         """The method's input, if one of the stages from `start` to `stop` wants it."""
@@ -167,13 +171,29 @@ class Pipeline:
         if (device := self.device).type == "cpu":
             return self.stages
         if str(device) not in self._placed:
-            self._placed[str(device)] = [copy.deepcopy(stage).to(device) for stage in self.stages]
+            # The first copy stays: another thread's stream may be using it.
+            self._placed.setdefault(str(device), [copy.deepcopy(stage).to(device) for stage in self.stages])
         return self._placed[str(device)]
 
 
 def spectra_level(stages: Chain) -> int:
     """The level whose output the stage after `stages` gets as its `spectra`."""
     return max((level for level, stage in enumerate(stages, 1) if stage.replaces_spectra), default=0)
+
+
+def slice_length(stages: Chain, channels: int) -> int:
+    """How many pixels of so many channels go through per-pixel stages together on a CPU."""
+    return round_up(SLICE_BYTES // max([4 * channels, 1, *(stage.memory for stage in stages)]) or 1, 1024)
+
+
+def _kept(pixels: Tensor, present: np.ndarray) -> Tensor:
+    return pixels if present.all() else pixels[torch.from_numpy(present).to(pixels.device)]
+
+
+def _zeros_like(pixels: Tensor, count: int) -> Tensor:
+    """Room for `count` pixels, stored as `pixels` (n, channel) are: turning them round would be slow."""
+    channels = pixels.shape[1]
+    return pixels.new_zeros(channels, count).T if pixels.stride(0) == 1 else pixels.new_zeros(count, channels)
 
 
 def apply_to_pixels(stages: Chain, x: Tensor, spectra: Tensor | None = None) -> Tensor:

@@ -22,7 +22,7 @@ def tile_shape(scene: Scene, stages: Chain, settings: Settings, device: torch.de
     if settings.tile_size:
         return settings.tile_size, settings.tile_size
     if any(stage.spatial for stage in stages):
-        return _halo_shape(scene.grid, stages, settings)
+        return _halo_shape(scene.grid, stages, settings, _chunk(device))
     stored = scene.bands * scene.dtype.itemsize
     # Room for the tile, the decoder's copy of it, and the stages' output.
     affordable = settings.memory_bytes // settings.threads // (2 * stored + 512)
@@ -41,20 +41,26 @@ def _block_shape(scene: Scene, pixels: int) -> Shape:
         while rows > 1 and rows * columns > pixels:
             rows = -(-rows // 2)
     across = max(min(math.isqrt(pixels), pixels // rows) // columns, 1)
+    if columns >= CHUNK and not scene.compressed:
+        # Blocks that lie one below the other are read into place. Side by side, they would be copied.
+        across = 1
     columns = min(across * columns, scene.grid.width)
     return max(pixels // columns // rows, 1) * rows, columns
 
 
-def _halo_shape(grid: Grid, stages: Chain, settings: Settings) -> Shape:
+def _chunk(device: torch.device) -> int:
+    """The least side of a tile with a halo. On a GPU, a small one takes longer to launch than to compute."""
+    return 2 * CHUNK if device.type == "cuda" else CHUNK
+
+
+def _halo_shape(grid: Grid, stages: Chain, settings: Settings, chunk: int) -> Shape:
     """Near-equal tiles with a side of about eight halos, so that little work is repeated; less if too big."""
-    side = max(CHUNK, 8 * reach(stages))
-    while True:
-        rows, columns = (round_up(-(-size // max(round(size / side), 1)), CHUNK) for size in grid.shape)
-        if side <= CHUNK or _bytes_needed(grid, (rows, columns), stages) <= max(
-            HALO_BYTES, settings.memory_bytes
-        ):
-            return (rows, columns) if side > CHUNK else (CHUNK, CHUNK)
-        side -= CHUNK // 2
+    budget = max(HALO_BYTES, settings.memory_bytes)
+    for side in range(8 * reach(stages), chunk, -CHUNK // 2):
+        rows, columns = (round_up(-(-size // max(round(size / side), 1)), chunk) for size in grid.shape)
+        if _bytes_needed(grid, (rows, columns), stages) <= budget:
+            return rows, columns
+    return chunk, chunk
 
 
 def _bytes_needed(grid: Grid, shape: Shape, stages: Chain) -> int:
@@ -72,9 +78,9 @@ def concurrency(grid: Grid, shape: Shape, stages: Chain, settings: Settings) -> 
     return min(max(budget // _bytes_needed(grid, shape, stages), 1), settings.threads)
 
 
-def storage_shapes(tile: Shape, for_halos: bool) -> tuple[Shape, Shape]:
+def storage_shapes(tile: Shape, for_halos: bool, device: torch.device) -> tuple[Shape, Shape]:
     """A layer's unit and chunks. Chunks stay small where halos will read a rim of each neighbour."""
     if not for_halos:
         return tile, tile
-    rows, columns = (min(side, CHUNK) for side in tile)
+    rows, columns = (min(side, _chunk(device)) for side in tile)
     return (round_up(tile[0], rows), round_up(tile[1], columns)), (rows, columns)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hsitools.engine.chain import Chain, chain_key, choose, copy_to, reach, winners
 from hsitools.engine.engine import Engine
-from hsitools.engine.pipeline import SLICE, apply_to_pixels
+from hsitools.engine.pipeline import apply_to_pixels, slice_length
 from hsitools.errors import HsiError
 from hsitools.fingerprint import fingerprint
 from hsitools.fitting.gather import Patch, read_patches, read_points
@@ -211,7 +211,8 @@ class FitData:
     def _through(self, tail: Chain, pixels: Tensor) -> Tensor:
         stages = [stage.to(self.device) for stage in tail]
         with torch.no_grad():
-            return torch.cat([apply_to_pixels(stages, part) for part in pixels.split(SLICE)])
+            parts = pixels.split(slice_length(stages, pixels.shape[1]))
+            return torch.cat([apply_to_pixels(stages, part) for part in parts])
 
     def _recall(self, key: object, compute: Callable[[], Value]) -> Value:
         """Keep the last few results: validation and most methods ask for the same pixels again."""

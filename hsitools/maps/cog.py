@@ -86,7 +86,7 @@ class Draft:
     ) -> None:
         """Write the COG, with the georeferencing, tags and bands of a VRT that has no sources yet."""
         for band in description.iter("VRTRasterBand"):
-            vrt.add_source(band, self.file.name, self.grid.whole)
+            vrt.add_source(band, self.file.name, self.grid.whole, see_through=False)
             for overview in overviews:
                 vrt.add_overview(band, overview.file.name)
         source = Path(f"{self.file}.vrt")
@@ -100,7 +100,7 @@ class Draft:
 
     def verify(self, path: Path, **options: int) -> None:
         """Fail unless the raster at `path` holds the pixels that this draft was given."""
-        with rasterio.open(path, **options) as result:
+        with rasterio.open(path, num_threads="all_cpus", **options) as result:
             windows = self.grid.tiles((BLOCK, BLOCK * max(1, 16 // self.bands)))
             checksum = sum(_checksum(result.read(window=window.ranges)) for window in windows)
         if checksum != self.checksum:

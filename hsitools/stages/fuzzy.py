@@ -20,7 +20,9 @@ def squared_distances(centres: Tensor, x: Tensor) -> Tensor:
 
     It is computed as ‖x‖² − 2 x·c + ‖c‖², so centre the data first.
     """
-    norms = centres.square().sum(1, keepdim=True) + torch.linalg.vector_norm(x, dim=1).square()
+    # `vector_norm` needs no copy of x, but takes 50 times as long if x is stored channel by channel.
+    squares = x.square().sum(1) if x.stride(0) == 1 else torch.linalg.vector_norm(x, dim=1).square()
+    norms = centres.square().sum(1, keepdim=True) + squares
     return norms.addmm_(centres, x.T, alpha=-2).clamp_min_(0)
 
 
@@ -98,6 +100,7 @@ class Memberships(Stage):
 
     def __init__(self, **fields: object) -> None:
         super().__init__(**fields)
+        self.memory = 8 * sum(self.centres.shape)
         for name, derived in zip(("weight", "bias"), closeness(self.centres), strict=True):
             self.register_buffer(name, derived, persistent=False)
 

@@ -27,6 +27,10 @@ class Linear(Stage):
     weight: Tensor
     bias: Tensor
 
+    def __init__(self, **fields: object) -> None:
+        super().__init__(**fields)
+        self.memory = 4 * sum(self.weight.shape)
+
     @classmethod
     def centred(cls, mean: Tensor, basis: Tensor, **fields: object) -> "Linear":
         """x ↦ (x − mean) @ basis, with `basis` (in, out)."""

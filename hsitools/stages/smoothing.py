@@ -14,6 +14,7 @@ GUIDE = 8
 """Edges are sought in this many leading channels. Later ones add more noise than they add edges."""
 
 ROUNDS = 3
+PLANES = 1
 TOLERANCE = 0.7
 
 BLOCKED = 30.0
@@ -84,10 +85,11 @@ class Smoothing(Stage):
 def _diffuse(planes: Tensor, shares: dict[int, Shares], order: list[int]) -> None:
     """Smooth `planes` (channel, y, x) in place, at each of the strides in `order`."""
     # A CPU takes one plane at a time through all the passes, so that it stays in the cache.
-    for part in planes if planes.is_cpu else [planes]:
+    for part in planes.split(PLANES) if planes.is_cpu else [planes]:
+        pairs = {(stride, axis): _pairs(part, axis, stride) for axis in shares for stride in shares[axis]}
         for stride, axis in product(order, shares):
             if stride in shares[axis]:
-                first, second = _pairs(part, axis, stride)
+                first, second = pairs[stride, axis]
                 difference = second - first
                 first.addcmul_(difference, shares[axis][stride][0])
                 second.addcmul_(difference, shares[axis][stride][1], value=-1)

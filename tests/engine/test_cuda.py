@@ -19,11 +19,13 @@ def test_stored_values_reach_the_device_unchanged(dtype):
 
 
 @pytest.mark.parametrize("method", ["probe", "kmeans", "fcm", "edfcc", "fcmms", "autocluster"])
-def test_many_streams_give_the_cpu_s_map(probe, read, method):
+@pytest.mark.parametrize("tile_size", [64, None])
+def test_many_streams_give_the_cpu_s_map(probe, read, method, tile_size):
     scene = synthetic_scene(600, 500, bands=60, classes=8, noise=500)
     scene.values[:100, :200] = scene.values[300:310, :, 7] = -9999
     path = scene.write("scene.tif")
-    hsitools.run(method, path, "gpu.tif", device="cuda", tile_size=64, workers=8, confidence="confidence.tif")
+    extras = {"confidence": "confidence.tif", "memberships": "memberships.tif"}
+    hsitools.run(method, path, "gpu.tif", device="cuda", tile_size=tile_size, workers=8, **extras)
     hsitools.apply("gpu.model", path, "cpu.tif", device="cpu")
     assert (read("gpu.tif") == read("cpu.tif")).mean() >= 0.999
 

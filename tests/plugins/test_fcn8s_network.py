@@ -7,6 +7,8 @@ import pytest
 import torch
 from torch.nn import functional
 
+import hsitools
+from hsitools.testing import synthetic_scene
 from hsitools_fcn8s_ssae import fcn, vgg
 from hsitools_fcn8s_ssae.weights import Checkpoint, shapes
 
@@ -149,3 +151,16 @@ def test_the_image_spans_each_component_that_exists(bands):
         [0.01 * (bands > n) for n in range(3)], abs=1e-3
     )
     assert image.min() == 0
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("voc", [False, True])
+def test_a_fit_on_cuda_maps_as_on_the_cpu(voc):
+    torch.save({key: value for key, value in random_weights(False).items() if key in shapes(voc)}, "fcn.pth")
+    scene = synthetic_scene(300, 600, noise=1500)
+    scene.values[:40, :70] = -9999
+    path, labels = scene.write("scene.tif"), scene.write_truth("labels.tif", 7)
+    model = hsitools.fit("fcn8s-ssae", path, labels=labels, weights="fcn.pth", steps=150, device="cuda")
+    on_gpu, on_cpu = model.predict(path, tile_size=256).values, model.predict(path, device="cpu").values
+    assert (on_gpu == on_cpu).mean() >= 0.999
+    assert (on_gpu == scene.truth).mean() > 0.9

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from hsitools.grid import Shape, Window
+from hsitools.io.buffers import new_buffer
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.source import reading
 
@@ -21,7 +22,7 @@ MAPPED = 4 << 20
 def gather(stream: BinaryIO, starts: np.ndarray, dtype: np.dtype, count: int) -> np.ndarray:
     """The `count` values at each of the byte offsets `starts`, shaped (*starts.shape, count)."""
     run, flat = count * dtype.itemsize, starts.ravel()
-    runs = np.empty((flat.size, run), np.uint8)
+    runs = new_buffer((flat.size, run), np.uint8)
     breaks = np.flatnonzero(np.diff(flat) != run) + 1
     if len(breaks) <= max(16, runs.size // PAGES):
         for first, last in pairwise([0, *breaks.tolist(), flat.size]):

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from hsitools.grid import Grid, Shape, Window
+from hsitools.io.buffers import new_buffer
 from hsitools.io.formats.raw import gather, native
 from hsitools.io.source import File, reading
 
@@ -55,7 +56,7 @@ class TiffReader:
             if len(parts) == 1:
                 values = self._read_column(stream, window).astype(native(self.dtype), copy=False)
             else:
-                values = np.empty((self.planes, *window.shape, self.samples), native(self.dtype))
+                values = new_buffer((self.planes, *window.shape, self.samples), native(self.dtype))
                 for part in parts:
                     values[:, :, part.within(window)[1]] = self._read_column(stream, part)
         return values[0] if self.planes == 1 else values[..., 0].transpose(1, 2, 0)
