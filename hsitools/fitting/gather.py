@@ -14,13 +14,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsitools.engine.chain import Chain
-from hsitools.engine.engine import Engine
+from hsitools.engine.engine import Engine, count_channels
 from hsitools.engine.pipeline import Pipeline
+from hsitools.engine.spectra import to_spectra
 from hsitools.engine.tasks import Work
 from hsitools.errors import HsiError
 from hsitools.fitting.pool import Member, Pool
 from hsitools.grid import Window
 from hsitools.io.scene import Scene
+from hsitools.io.screen import read_pixels
 
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -86,7 +88,15 @@ def read_points(
 
     Only the tiles that hold a point are read. Stored layers are used and filled, for the map to reuse.
     """
-    parts, order = [], []
+    # Made beforehand: a small result kept from each tile would pin the heap between the tiles' large arrays.
+    side, channels = 2 * radius + 1, count_channels(stages, len(pool.bands.numbers))
+    values = torch.zeros(len(points), side, side, channels, device=engine.device)
+    valid = np.zeros(len(points), bool)
+
+    def keep(groups: dict[Window, list[int]], pipeline: Pipeline, window: Window) -> None:
+        index = np.array(groups[window])
+        values[index], valid[index] = _cut_out(pipeline, window, points[index, 1:] - window[:2], radius)
+
     for number, member in enumerate(pool.members):
         index = np.flatnonzero(points[:, 0] == number)
         if not len(index):
@@ -100,19 +110,25 @@ def read_points(
             places = points[group, 1:]
             box = Window(*places.min(axis=0).tolist(), *(places.max(axis=0) + 1).tolist())
             groups[member.scene.grid.grow(box, radius)] += group.tolist()
-        work = partial(_cut_out, {window: points[group, 1:] for window, group in groups.items()}, radius)
-        parts += _read(engine, work, pipeline, list(groups), "Reading the labelled pixels")
-        order += [at for group in groups.values() for at in group]
-    values, valid = zip(*parts, strict=True)
-    restore = np.argsort(order)
-    return torch.cat(values)[restore], np.concatenate(valid)[restore]
+        _read(engine, partial(keep, groups), pipeline, list(groups), "Reading the labelled pixels")
+    return values, valid
 
 
 def _cut_out(
-    places: dict[Window, np.ndarray], radius: int, pipeline: Pipeline, window: Window
+    pipeline: Pipeline, window: Window, places: np.ndarray, radius: int
 ) -> tuple[Tensor, np.ndarray]:
+    """As `read_points`, for `places` (n, 2) counted from the window's corner."""
+    rows, columns = places.T
+    if not pipeline.stages and not radius:
+        # Screening and scaling a whole tile takes several times as long as reading it.
+        stored, usable = (
+            part[rows * window.shape[1] + columns] for part in read_pixels(pipeline.scene, window)
+        )
+        spectra, valid = to_spectra(pipeline.scene, pipeline.bands, stored, pipeline.device, usable)
+        x = spectra.new_zeros(len(places), 1, 1, spectra.shape[1])
+        x[valid, 0, 0] = spectra
+        return x, valid
     x, valid = pipeline.read(pipeline.top, window)
-    rows, columns = (places[window] - window[:2]).T
     side = np.arange(2 * radius + 1)
     x = functional.pad(x, (0, 0, *[radius] * 4)) if radius else x
     return x[rows[:, None, None] + side[:, None], columns[:, None, None] + side], valid[rows, columns]
