@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -32,15 +33,36 @@ def thin_strips(tiles: Tiles) -> Iterator[tuple[Window, np.ndarray]]:
             top += len(strip)
 
 
-def number_patches(strip: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's patch (y, x), counted from 0 in reading order, and each patch's class (0: nodata)."""
+class Pieces(NamedTuple):
+    """The patches of one strip, numbered from 0 in reading order.
+
+    Attributes:
+        values: Each piece's class; 0 for nodata.
+        pixels: Each piece's size.
+        of_runs: The piece that each run belongs to.
+        lengths: Each run's length.
+    """
+
+    values: np.ndarray
+    pixels: np.ndarray
+    of_runs: np.ndarray
+    lengths: np.ndarray
+
+    def numbers(self, width: int) -> np.ndarray:
+        """Each pixel's piece (y, x)."""
+        return self.of_runs.repeat(self.lengths).reshape(-1, width)
+
+
+def find_pieces(strip: np.ndarray) -> Pieces:
     starts = run_starts(strip)
-    runs = starts.cumsum(dtype=np.int32).reshape(strip.shape) - 1
+    first, runs = np.flatnonzero(starts), starts.cumsum(dtype=np.int32).reshape(strip.shape) - 1
     touching = np.flatnonzero((strip[1:] == strip[:-1]) & (starts[1:] | starts[:-1]))
-    patches = components(runs[:-1].take(touching), runs[1:].take(touching), int(runs[-1, -1]) + 1)
-    values = np.zeros(patches.max() + 1, strip.dtype)
-    values[patches] = strip.take(np.flatnonzero(starts))
-    return patches.take(runs), values
+    of_runs = components(runs[:-1].take(touching), runs[1:].take(touching), len(first))
+    lengths = np.diff(first, append=strip.size)
+    pixels = np.bincount(of_runs, lengths).astype(np.int64)
+    values = np.zeros(len(pixels), strip.dtype)
+    values[of_runs] = strip.take(first)
+    return Pieces(values, pixels, of_runs, lengths)
 
 
 def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:

@@ -14,7 +14,7 @@ import shapely
 
 from hsitools.maps.area import PixelAreas
 from hsitools.maps.cog import Tiles
-from hsitools.maps.patches import components, number_patches, thin_strips
+from hsitools.maps.patches import components, find_pieces, thin_strips
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def trace(tiles: Tiles, height: int, areas: PixelAreas | None) -> Iterator[Patch
     values, pixels, hectares = (np.zeros(0, kind) for kind in (np.int32, float, float))
     above = None
     for window, strip in thin_strips(tiles):
-        numbers, new_values = number_patches(strip)
-        new_pixels = np.bincount(numbers.ravel())
+        found = find_pieces(strip)
+        numbers, new_values, new_pixels = found.numbers(window.shape[1]), found.values, found.pixels
         pieces += _outlines(numbers, strip > 0, window.top, len(new_values))
         first_row, last_row = numbers[0] + len(values), numbers[-1] + len(values)
         values, pixels = np.append(values, new_values), np.append(pixels, new_pixels)

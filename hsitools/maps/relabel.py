@@ -17,7 +17,6 @@ from hsitools.maps.table import read_edits, rename
 from hsitools.maps.write import check_map_output, write_labels
 
 if TYPE_CHECKING:
-    from hsitools.maps.cog import Tiles
     from hsitools.maps.source import MapSource
 
 
@@ -57,14 +56,13 @@ def relabel(
         # Another program's map shows only the classes that it has pixels of, and its table may list more.
         classes, lookup = read_edits(legend, source.legend, spare_rows=not source.ours)
 
-    def merged() -> Tiles:
-        return ((window, lookup.take(tile)) for window, tile in source.tiles())
-
-    tiles = merged()
+    tiles = source.tiles()
+    if legend is not None:
+        tiles = ((window, lookup[tile]) for window, tile in tiles)
     if sieve is not None:
         from hsitools.maps.sieve import sieve_tiles
 
-        tiles = sieve_tiles(merged, source.grid, int(sieve), Path(output).parent)
+        tiles = sieve_tiles(tiles, source.grid, int(sieve), Path(output).parent)
 
     moved = {entry.value: int(lookup[entry.value]) for entry in source.legend.entries}
     step = {"merged": {old: new for old, new in moved.items() if old != new}, "sieve": sieve and int(sieve)}

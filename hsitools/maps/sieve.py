@@ -1,13 +1,13 @@
 """A minimum mapping unit, for a map of any size.
 
-The map is read twice, a strip at a time. The first pass lists its pieces (the patches of each strip) and
-which touch which. Merging is settled on that graph, for the whole map at once, so strips leave no seams.
-The second pass paints each piece with its new class.
+The map is read once, a strip at a time, to list its pieces (the patches of each strip), their runs, and which
+touch which. Merging is settled on that graph, for the whole map at once, so strips leave no seams.
+Then each piece's runs are painted with its new class.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,15 +18,13 @@ import numpy as np
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.maps.cog import Tiles
-from hsitools.maps.patches import components, number_patches, run_starts, thin_strips
+from hsitools.maps.patches import components, find_pieces, run_starts, thin_strips
 
 MAX_PIECES = 2**31 - 1
-CONTACT_BYTES = 1 << 22
+CONTACT_BYTES = 1 << 18  # Read at a time: few enough to stay in the processor's cache.
 
 
-def sieve_tiles(
-    tiles: Callable[[], Tiles], grid: Grid, size: int, scratch: Path
-) -> Iterator[tuple[Window, np.ndarray]]:
+def sieve_tiles(tiles: Tiles, grid: Grid, size: int, scratch: Path) -> Iterator[tuple[Window, np.ndarray]]:
     """The map, with each patch of fewer than `size` pixels given to its largest neighbour.
 
     The first round is GDAL's sieve. That leaves groups of small patches with no large neighbour; here
@@ -34,14 +32,14 @@ def sieve_tiles(
     nodata never change.
 
     Args:
-        tiles: Gives the map's full-width strips from the top, each time it is called.
+        tiles: The map's full-width strips, from the top.
         grid: The map's grid.
         size: The minimum mapping unit, in pixels.
-        scratch: A folder for temporary files: contacts far outnumber patches, so they stay on disk.
+        scratch: A folder for temporary files: runs and contacts outnumber patches, so they stay on disk.
     """
     with ExitStack() as files:
-        contacts = files.enter_context(TemporaryFile(dir=scratch))
-        values, pixels, seams = _survey(tiles(), grid, size, contacts)
+        runs, contacts = (files.enter_context(TemporaryFile(dir=scratch)) for _ in range(2))
+        values, pixels, seams = _survey(tiles, grid, size, runs, contacts)
         owner = np.arange(len(values), dtype=np.int32)
         owner = _merge(owner, pixels, _across_seams(owner, seams))
         while contacts.tell():
@@ -49,29 +47,30 @@ def sieve_tiles(
             owner = _merge(owner, pixels, _largest_neighbours(owner, pixels, size, contacts, remaining))
             contacts.close()
             contacts = remaining
-    values, first = values[owner], 0
-    for window, strip in thin_strips(tiles()):
-        numbers, found = number_patches(strip)
-        yield window, values[first : first + len(found)].take(numbers)
-        first += len(found)
+        contacts.close()
+        yield from _paint(values[owner], runs, grid)
 
 
-def _survey(tiles: Tiles, grid: Grid, size: int, contacts: IO[bytes]) -> tuple[np.ndarray, ...]:
+def _survey(
+    tiles: Tiles, grid: Grid, size: int, runs: IO[bytes], contacts: IO[bytes]
+) -> tuple[np.ndarray, ...]:
     """Each piece's class and pixels, and the pairs (n, 2) of pieces that are one patch.
 
-    Pairs of touching pieces, either of which may be small, go to `contacts` in reading order.
+    The pieces and lengths of each strip's runs go to `runs`. Pairs of touching pieces, either of which may be
+    small, go to `contacts` in reading order.
     """
     values, pixels, seams, first = [], [], [], 0
     # Row 0 of these is the last row of the strip before: at the start, nodata.
     classes, pieces, small = (np.zeros((1, grid.width), kind) for kind in (np.uint8, np.int32, bool))
     for _, strip in thin_strips(tiles):
-        numbers, found = number_patches(strip)
-        if first + len(found) > MAX_PIECES:
+        found = find_pieces(strip)
+        if first + len(found.values) > MAX_PIECES:
             raise HsiError(f"The map has over {MAX_PIECES:,} patches, too many to sieve. Split it first.")
-        counts = np.bincount(numbers.ravel())
+        np.save(runs, np.array([found.of_runs + first, found.lengths], np.int32))
+        numbers = found.numbers(grid.width)
         classes = np.vstack([classes[-1], strip])
         pieces = np.vstack([pieces[-1], numbers + first])
-        small = np.vstack([small[-1], (counts < size).take(numbers)])
+        small = np.vstack([small[-1], (found.pixels < size).take(numbers)])
         starts, valid = run_starts(classes), classes > 0
         fresh = (starts[1:] | starts[:-1]) & valid[1:] & valid[:-1]
         seams.append(pieces[:2, fresh[0] & (classes[0] == classes[1])].T)
@@ -84,10 +83,21 @@ def _survey(tiles: Tiles, grid: Grid, size: int, contacts: IO[bytes]) -> tuple[n
         here = (met >> 1) + grid.width
         there = here - np.array([grid.width, 1]).take(met & 1)
         contacts.write(np.stack([pieces.take(here), pieces.take(there)], axis=1).tobytes())
-        values.append(found)
-        pixels.append(counts.astype(np.min_scalar_type(grid.whole.size)))
-        first += len(found)
+        values.append(found.values)
+        pixels.append(found.pixels.astype(np.min_scalar_type(grid.whole.size)))
+        first += len(found.values)
     return np.concatenate(values), np.concatenate(pixels), np.concatenate(seams)
+
+
+def _paint(values: np.ndarray, runs: IO[bytes], grid: Grid) -> Iterator[tuple[Window, np.ndarray]]:
+    """The strips whose runs `_survey` kept, with each piece in its class among `values`."""
+    runs.seek(0)
+    top = 0
+    while top < grid.height:
+        pieces, lengths = np.load(runs)
+        strip = values.take(pieces).repeat(lengths).reshape(-1, grid.width)
+        yield Window(top, 0, top + len(strip), grid.width), strip
+        top += len(strip)
 
 
 def _across_seams(owner: np.ndarray, seams: np.ndarray) -> np.ndarray:

@@ -12,10 +12,7 @@ from hsitools.maps.sieve import sieve_tiles
 
 def sieve(values, size, rows):
     grid = Grid(*values.shape)
-
-    def strips():
-        return ((window, values[window.slices]) for window in grid.tiles((rows, grid.width)))
-
+    strips = ((window, values[window.slices]) for window in grid.tiles((rows, grid.width)))
     return np.vstack([strip for _, strip in sieve_tiles(strips, grid, size, Path())])
 
 
