@@ -17,9 +17,10 @@ from hsitools.errors import HsiError
 from hsitools.fitting.folds import BUFFER
 from hsitools.grid import Grid
 from hsitools.io.atomic import check_output, replacing
-from hsitools.io.labels.place import through
+from hsitools.io.place import through
+from hsitools.io.vector_files import journals
 from hsitools.maps.legend import Legend
-from hsitools.maps.write import write_labels
+from hsitools.maps.write import map_files, write_labels
 
 CLASSES = (
     *("Alfalfa", "Corn-notill", "Corn-mintill", "Corn", "Grass-pasture", "Grass-trees"),
@@ -91,10 +92,8 @@ def load_indian_pines() -> tuple[np.ndarray, np.ndarray, list[float]]:
 
 def write_scene(path: Path, cube: np.ndarray, wavelengths: list[float]) -> None:
     height, width, bands = cube.shape
-    # GDAL would apply a former file's metadata, overviews and mask to this one.
-    sidecars = [Path(f"{path}{suffix}") for suffix in (".aux.xml", ".ovr", ".msk")]
     with (
-        replacing(path, sidecars) as temporary,
+        replacing(path, map_files(path)[1:]) as temporary,
         rasterio.open(
             temporary, "w", "GTiff", width, height, bands, GRID.crs, TRANSFORM, cube.dtype
         ) as scene,
@@ -115,7 +114,7 @@ def write_training(path: Path, codes: np.ndarray) -> None:
             names.append(name)
             (west, east), (north, south) = through(TRANSFORM, left + edges, top + edges)
             polygons.append(shapely.box(west, south, east, north))
-    with replacing(path, [Path(f"{path}-wal"), Path(f"{path}-shm")]) as temporary:
+    with replacing(path, journals(path)) as temporary:
         pyogrio.raw.write(
             str(temporary),
             shapely.to_wkb(polygons),

@@ -66,11 +66,9 @@ class Recipe:
     def _label_files(self) -> list[str]:
         if not isinstance(self.labels, str | os.PathLike):
             return []
-        from hsitools.io.labels.source import open_labels
+        from hsitools.io.labels.source import label_files
 
-        return [
-            file for file in open_labels(self.labels, self.shared.label_field).files if Path(file).is_file()
-        ]
+        return [file for file in label_files(self.labels, self.shared.label_field) if Path(file).is_file()]
 
     @cached_property
     def key(self) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.fitting.folds import BUFFER, split_labels
-from hsitools.io.labels.source import counted, some
 from hsitools.maps.accuracy import Accuracy
+from hsitools.wording import counted, some
 
 if TYPE_CHECKING:
     from hsitools.fitting.data import FitData

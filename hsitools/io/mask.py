@@ -11,9 +11,8 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.labels.place import bounds_of, no_overlap
-from hsitools.io.labels.raster import Overlay, open_raster, placement_notes
-from hsitools.io.labels.source import is_vector
+from hsitools.io.overlay import Overlay, misplaced, open_raster, placement_notes
+from hsitools.io.vector_files import is_vector
 
 ReadMask = Callable[[Window], np.ndarray]
 
@@ -32,7 +31,7 @@ def open_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...]]:
 def polygon_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], list[str]]:
     import shapely
 
-    from hsitools.io.labels.burn import burn
+    from hsitools.io.burn import burn
     from hsitools.io.vectors import read_features, single_parts, to_pixels
 
     features = read_features(source)
@@ -52,8 +51,7 @@ def raster_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], lis
     notes = placement_notes(band, [grid])
     overlay = Overlay(band, grid)
     if not overlay.touches(grid.whole):
-        cause = no_overlap(band.name, bounds_of(band.grid), band.grid.crs, [grid])
-        raise HsiError(f"{cause} Check the CRS of both.")
+        raise misplaced(band, [grid])
     return partial(non_zero, overlay), band.files, notes
 
 

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import shapely
@@ -15,7 +14,8 @@ from rasterio.crs import CRS
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
-from hsitools.io.labels.place import (
+from hsitools.io.place import (
+    CHECK_CRS,
     bounds_of,
     crs_name,
     crs_notes,
@@ -24,8 +24,8 @@ from hsitools.io.labels.place import (
     through,
     transformer,
 )
-from hsitools.io.labels.source import some, split_layer, suffix_of
-from hsitools.io.source import is_local, redact
+from hsitools.io.source import redact
+from hsitools.io.vector_files import name_a_layer, split_layer, suffix_of, vector_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +50,10 @@ class Features:
     id_name: str
     crs: CRS | None
     files: tuple[str, ...]
-    remedy: str = "Check the CRS of both."
+    remedy: str = CHECK_CRS
 
     def no_overlap(self, grids: Sequence[Grid]) -> HsiError:
-        cause = no_overlap(self.name, shapely.total_bounds(self.geometries), self.crs, grids)
-        return HsiError(f"{cause} {self.remedy}")
+        return no_overlap(self.name, shapely.total_bounds(self.geometries), self.crs, grids, self.remedy)
 
     def placement_notes(self, grids: Sequence[Grid]) -> list[str]:
         """What is assumed in laying these features over scenes. Raises where they cannot be matched."""
@@ -73,11 +72,8 @@ class Features:
 def read_features(source: str | PathLike) -> Features:
     """The one layer with geometries in a file that OGR reads, or the layer in `file.gpkg:layer`."""
     path, layer = split_layer(source)
-    name, suffix = redact(path), suffix_of(source)
-    local = is_local(path)
-    if local and not Path(path).exists():
-        raise HsiError(f"{name} does not exist.")
-    if suffix in (".xlsx", ".xls", ".ods"):
+    name, files = redact(path), vector_files(source)
+    if suffix_of(source) in (".xlsx", ".xls", ".ods"):
         raise HsiError(f"{name} is a workbook. Save the sheet as CSV.")
 
     import pyogrio
@@ -90,7 +86,7 @@ def read_features(source: str | PathLike) -> Features:
         if not layers:
             raise HsiError(f"{name} has no layer of polygons or points.")
         if layer not in layers and (layer is not None or len(layers) > 1):
-            raise HsiError(f"{name} has the layers {some(layers, 20)}. Name one, as in {name}:{layers[0]}")
+            raise name_a_layer(name, layers)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Measured .M. geometry")
             layout, ids, wkb, columns = pyogrio.raw.read(
@@ -113,21 +109,13 @@ def read_features(source: str | PathLike) -> Features:
         for field, column in zip(layout["fields"], columns, strict=True)
         if column.dtype.kind in "Obiuf"
     }
-    return Features(name, geometries, fields, ids, "FID", crs, files_of(Path(path)) if local else ())
+    return Features(name, geometries, fields, ids, "FID", crs, files)
 
 
 def as_text(cell: object) -> str:
     if cell is None or (isinstance(cell, float) and np.isnan(cell)):
         return ""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def files_of(path: Path) -> tuple[str, ...]:
-    members = [path, Path(f"{path}-wal")]
-    shapefile = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-    if path.suffix.lower() in shapefile:
-        members += [path.with_suffix(case) for suffix in shapefile for case in (suffix, suffix.upper())]
-    return tuple(dict.fromkeys(str(member.resolve()) for member in members if member.exists()))
 
 
 def single_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -163,10 +151,9 @@ def to_pixels(parts: np.ndarray, crs: CRS | None, grid: Grid) -> tuple[np.ndarra
 
     def move(points: np.ndarray) -> np.ndarray:
         x, y = project.transform(*points.T) if project else points.T
+        moved = np.column_stack(through(inverse, x, y))
         # Rounded, so that a vertex on a pixel's edge or centre stays on it.
-        return np.nan_to_num(
-            np.column_stack(through(inverse, x, y)), posinf=1e12, neginf=-1e12, nan=1e12
-        ).round(6)
+        return np.nan_to_num(moved, posinf=1e12, neginf=-1e12, nan=1e12).round(6)
 
     parts = shapely.transform(parts, move)
     left, top, right, bottom = shapely.bounds(parts).T

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from hsitools.errors import HsiError, OptionError
-from hsitools.io.labels.raster import RasterLabels, stored_codes
+from hsitools.io.labels.raster import RasterLabels
 from hsitools.io.labels.source import LabelSource, open_labels
+from hsitools.io.overlay import stored_codes
 from hsitools.maps.pairing import MATCHES, Side, pair_classes
 
 MOST_CLASSES = 5000  # Of the map and the truth together.

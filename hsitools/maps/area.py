@@ -6,6 +6,7 @@ import numpy as np
 import pyproj
 
 from hsitools.grid import Grid, Window
+from hsitools.io.place import on_earth, through
 
 HECTARE = 10_000
 # A projection that keeps areas this well (UTM, state planes) is measured on its own plane, as a GIS would.
@@ -35,8 +36,7 @@ class PixelAreas:
     @classmethod
     def of(cls, grid: Grid) -> PixelAreas | None:
         """None for a grid that has no place on the ground."""
-        placed = grid.transform is not None and grid.crs and (grid.crs.is_projected or grid.crs.is_geographic)
-        return cls(grid) if placed else None
+        return cls(grid) if grid.transform is not None and on_earth(grid.crs) else None
 
     def totals(self, window: Window, groups: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         """Hectares of each group. `groups` (y, x) numbers the window's pixels; `pixels` is its bincount."""
@@ -67,8 +67,7 @@ class PixelAreas:
             return np.nan_to_num(np.linalg.norm(np.cross(first, second), axis=-1)) / 2 / HECTARE
 
     def _geocentric(self, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-        a, b, c, d, e, f = self._transform[:6]
-        angles = self._to_angles.transform(a * column + b * row + c, d * column + e * row + f)
+        angles = self._to_angles.transform(*through(self._transform, column, row))
         longitude, latitude = np.array(angles) * self._radians
         equatorial, polar = self._major * np.cos(latitude), self._minor * np.sin(latitude)
         radius, height = np.array([self._major * equatorial, self._minor * polar]) / np.hypot(

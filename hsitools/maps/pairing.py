@@ -10,8 +10,8 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.io.labels.classes import as_code, name_key
-from hsitools.io.labels.source import LARGEST_CODE, some
-from hsitools.maps.legend import Entry
+from hsitools.maps.legend import MAX_VALUE, Entry
+from hsitools.wording import some
 
 MATCHES = ("auto", "clusters", "names", "codes")
 
@@ -33,7 +33,7 @@ class Side:
     def codes(self) -> list[int]:
         """The codes that the user gave: one that had to be renumbered lives on as the name."""
         given = [(entry.value, as_code(entry.name)) for entry in self.entries]
-        return [value if code is None or 1 <= code <= LARGEST_CODE else code for value, code in given]
+        return [value if code is None or 1 <= code <= MAX_VALUE else code for value, code in given]
 
     @property
     def worded(self) -> list[bool]:

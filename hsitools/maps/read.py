@@ -6,6 +6,7 @@ import json
 import os
 import warnings
 from pathlib import Path
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -27,32 +28,52 @@ CHANNELS = ("red", "green", "blue")
 NAME_COLUMNS = ("class", "class_name", "classname", "class_names", "name", "label", "category")
 
 
-def read_legend(path: PathLike) -> Legend | None:
-    """A raster's classes, or None if it has no names or colours, or is not a file that GDAL opens.
+class Stored(NamedTuple):
+    """A raster's `legend`, if it has names or colours, and its `tags`.
+
+    `ours` is true if hsitools stored that legend, so that it lists the classes, no more and no fewer.
+    """
+
+    legend: Legend | None
+    ours: bool
+    tags: dict[str, Any]
+
+
+def read_stored(source: Any) -> Stored:
+    """What came with a raster file or a DataArray. A file that GDAL does not open has nothing.
 
     A map of ours gives the legend in its tag, whatever a GIS has since done to the sidecars. Another
     program's gives its attribute table, category names and palette; a palette with no names gives
     a class for each of its colours, used or not.
     """
-    dataset = describe(path)
-    if dataset is None:
-        return None
-    if stored := read_tags(dataset).get(TAG):
-        return parse_legend(stored)
+    if not isinstance(source, str | os.PathLike):
+        # rioxarray leaves a file's tags among the attributes.
+        attributes = getattr(source, "attrs", {})
+        text = attributes.get("legend", attributes.get(TAG))
+        return Stored(_parse_legend(text) if text else None, bool(text), attributes)
+    if (dataset := _describe(source)) is None:
+        return Stored(None, False, {})
+    tags = {item.get("key", ""): item.text or "" for item in dataset.iterfind("Metadata/MDI")}
+    if tags.get(TAG):
+        return Stored(_parse_legend(tags[TAG]), True, tags)
     band = dataset.find("VRTRasterBand")
     # pyogrio's errors are RuntimeErrors.
-    with reading(f"the attribute table of {path}", RuntimeError, ValueError):
-        return None if band is None else _foreign_legend(band, Path(f"{path}.vat.dbf"))
+    with reading(f"the attribute table of {source}", RuntimeError, ValueError):
+        return Stored(None if band is None else _foreign_legend(band, Path(f"{source}.vat.dbf")), False, tags)
 
 
-def parse_legend(text: str) -> Legend:
+def read_legend(source: Any) -> Legend | None:
+    return read_stored(source).legend
+
+
+def _parse_legend(text: str) -> Legend:
     try:
         return Legend.from_json(json.loads(text))
     except json.JSONDecodeError as error:
         raise HsiError(f"The stored legend is damaged ({error}). Make the file again.") from error
 
 
-def describe(path: PathLike) -> ElementTree.Element | None:
+def _describe(path: PathLike) -> ElementTree.Element | None:
     """All that GDAL knows of a raster, as a VRT: rasterio has no other way to names and tables."""
     if Path(path).suffix.lower() == ".hdr":
         from hsitools.io.open import open_band
@@ -68,11 +89,6 @@ def describe(path: PathLike) -> ElementTree.Element | None:
             return ElementTree.fromstring(memory.read().decode(errors="replace"))
     except (CPLE_BaseError, RasterioIOError):
         return None
-
-
-def read_tags(dataset: ElementTree.Element) -> dict[str, str]:
-    """The tags of a raster that `describe` has read."""
-    return {item.get("key", ""): item.text or "" for item in dataset.iterfind("Metadata/MDI")}
 
 
 def _foreign_legend(band: ElementTree.Element, value_table: Path) -> Legend | None:

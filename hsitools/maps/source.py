@@ -15,7 +15,7 @@ from hsitools.grid import Grid, Window
 from hsitools.io.open import open_band
 from hsitools.io.scene import Scene
 from hsitools.maps.legend import MAX_VALUE, TAG, Legend
-from hsitools.maps.read import describe, parse_legend, read_legend, read_tags
+from hsitools.maps.read import read_stored
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -102,15 +102,7 @@ class Map:
 
 def open_map(source: MapSource) -> Map:
     scene = open_band(source)
-    if isinstance(source, str | PathLike):
-        dataset = describe(source)
-        tags = {} if dataset is None else read_tags(dataset)
-        stored = parse_legend(tags[TAG]) if TAG in tags else read_legend(source)
-        return Map(scene, stored, TAG in tags, _provenance(tags))
-
-    # rioxarray leaves a file's tags among the attributes.
-    text = source.attrs.get("legend", source.attrs.get(TAG))
-    if source.chunks:
+    if not isinstance(source, str | PathLike) and source.chunks:
         from hsitools.io.coordinates import axes_of
 
         axes = axes_of(source)[:2]
@@ -121,7 +113,8 @@ def open_map(source: MapSource) -> Map:
             return part.transpose(*axes, ...).values.reshape(*window.shape, 1)
 
         scene = replace(scene, read=compute, blocks=(max(source.variable.chunksizes[axes[0]]), 1))
-    return Map(scene, parse_legend(text) if text else None, bool(text), _provenance(source.attrs))
+    legend, ours, tags = read_stored(source)
+    return Map(scene, legend, ours, _provenance(tags))
 
 
 def _provenance(tags: dict) -> dict[str, str]:

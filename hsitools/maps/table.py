@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,6 +15,7 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, check_output
+from hsitools.io.labels.classes import as_code, name_key
 from hsitools.io.spreadsheet import read_rows, unprotect, write_rows
 from hsitools.maps.colors import hex_color
 from hsitools.maps.legend import Entry, Legend
@@ -98,10 +98,10 @@ def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np
     # "Water" and "water" are one name typed twice, unless the map already has both.
     spellings: dict[str, set[str]] = defaultdict(set)
     for name in legend.names:
-        spellings[_folded(name)].add(name)
+        spellings[name_key(name)].add(name)
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in edited:
-        folded = _folded(entry.name)
+        folded = name_key(entry.name)
         groups[folded, entry.name if len(spellings[folded]) > 1 else ""].append(entry)
 
     merged, lookup = [], np.zeros(legend.largest + 1, np.uint16)
@@ -115,10 +115,6 @@ def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np
     unnamed = legend.clusters and all(entry.name in legend.names for entry in merged)
     result = Legend(tuple(merged), unnamed)
     return result, lookup.astype(result.dtype)
-
-
-def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _read_entries(path: PathLike, legend: Legend, spare_rows: bool) -> list[Entry]:
@@ -158,9 +154,8 @@ def _read_entries(path: PathLike, legend: Legend, spare_rows: bool) -> list[Entr
 
 
 def _value(cell: str, place: str) -> int:
-    # A spreadsheet may have added decimals; three zeros could be a thousands group.
-    if whole := re.fullmatch(r"'?\+?([0-9]{1,9})(?:[.,]0{1,2})?", cell):
-        return int(whole[1])
+    if (value := as_code(cell.removeprefix("'"))) is not None:
+        return value
     problem = f"{cell!r} is not a plain whole number" if cell else "is missing"
     raise HsiError(f"{place}: the value {problem}. Give the class's pixel value, or remove the row.")
 

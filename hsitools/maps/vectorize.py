@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, check_output, replacing
+from hsitools.io.place import through
+from hsitools.io.vector_files import journals
 from hsitools.maps.area import PixelAreas
 from hsitools.maps.polygons import Patches, trace
 from hsitools.maps.source import Map, open_map
@@ -23,8 +26,6 @@ if TYPE_CHECKING:
     from hsitools.maps.source import MapSource
 
 LAYER = "classes"
-# SQLite would replay an older file's journal into the new one.
-JOURNALS = ("-wal", "-shm", "-journal")
 
 
 def vectorize(labels: MapSource, output: PathLike, overwrite: bool = False) -> int:
@@ -43,7 +44,7 @@ def vectorize(labels: MapSource, output: PathLike, overwrite: bool = False) -> i
         raise HsiError(f"Cannot write {output}: polygons go in a GeoPackage. Give a name that ends in .gpkg.")
     check_output(output, overwrite, source.files)
     areas, count = PixelAreas.of(source.grid), 0
-    with replacing(output, [Path(f"{output}{suffix}") for suffix in JOURNALS]) as temporary:
+    with replacing(output, journals(output)) as temporary:
         try:
             for patches in trace(source.tiles(), source.grid.height, areas):
                 _append(temporary, patches, source, measured=areas is not None)
@@ -60,10 +61,7 @@ def vectorize(labels: MapSource, output: PathLike, overwrite: bool = False) -> i
 def _append(path: Path, patches: Patches, source: Map, measured: bool) -> None:
     grid, legend, polygons = source.grid, source.legend, patches.polygons
     if grid.transform is not None:
-        a, b, c, d, e, f = grid.transform[:6]
-        polygons = shapely.transform(
-            polygons, lambda x, y: (a * x + b * y + c, d * x + e * y + f), interleaved=False
-        )
+        polygons = shapely.transform(polygons, partial(through, grid.transform), interleaved=False)
     index = np.searchsorted(legend.values, patches.values)
     fields = {
         "class": patches.values,

@@ -7,6 +7,7 @@ import pyogrio
 import pytest
 import rasterio
 import rasterio.features
+import rasterio.shutil
 import scipy.io
 import shapely
 import xarray
@@ -20,9 +21,11 @@ import hsitools
 from hsitools import Grid, HsiError, Legend
 from hsitools.fitting import fit as fitting
 from hsitools.fitting.data import Training
+from hsitools.fitting.recipe import Recipe
+from hsitools.io.burn import burn
 from hsitools.io.labels import training
-from hsitools.io.labels.burn import burn
 from hsitools.io.labels.training import read_labels
+from hsitools.io.mask import open_mask
 from hsitools.io.open import open_band
 from hsitools.maps.write import write_labels
 
@@ -273,7 +276,7 @@ def test_a_rasters_odd_codes_are_renumbered():
 
 
 def test_a_finer_larger_raster(monkeypatch):
-    monkeypatch.setattr("hsitools.io.labels.raster.LARGEST_READ", 500)
+    monkeypatch.setattr("hsitools.io.overlay.LARGEST_READ", 500)
     values = np.pad(np.kron(two(), np.ones((4, 4), int)), 8, constant_values=9).astype("u1")
     write_raster("a.tif", values, TRANSFORM @ Affine.translation(-2, -2) @ Affine.scale(1 / 4))
     assert (painted(read_labels("a.tif", [GRID])) == two()).all()
@@ -404,6 +407,37 @@ def test_reading_a_geopackage_leaves_nothing_beside_it():
         sidecar.unlink()
     read_labels("own/a.gpkg", [GRID])
     assert [path.name for path in Path("own").iterdir()] == ["a.gpkg"]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_a_raster_in_a_geopackage_is_a_raster(dtype):
+    rasterio.shutil.copy(write_raster("a.tif", two(dtype=dtype)), "a#1.gpkg", "GPKG")
+    before = set(Path().iterdir())
+    assert (painted(read_labels("a#1.gpkg", [GRID])) == two()).all()
+    assert (open_mask("a#1.gpkg", GRID)[0](GRID.whole) == (two() > 0)).all()
+    assert set(Path().iterdir()) == before
+
+
+def test_a_layer_name_chooses_among_the_rasters_and_features_of_a_geopackage():
+    for table, values in {"OLD": two(1, 2, "i2"), "NEW ONE": two(3, 4, "i2")}.items():
+        options = {"raster_table": table, "append_subdataset": "YES"}
+        rasterio.shutil.copy(write_raster("a.tif", values), "a.gpkg", "GPKG", **options)
+    for source in ("a.gpkg", "a.gpkg:other"):
+        with pytest.raises(HsiError, match="layers OLD, NEW ONE"):
+            read_labels(source, [GRID])
+    write_vector("a.gpkg", TWO, {"c": [5, 6]}, layer="drawn")
+    assert (painted(read_labels("a.gpkg", [GRID])) == two(5, 6)).all()
+    assert (painted(read_labels("a.gpkg:NEW ONE", [GRID])) == two(3, 4)).all()
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.tab"])
+def test_a_change_to_the_classes_alone_makes_another_recipe(name):
+    keys = set()
+    for classes in ("ab", "ba"):
+        Path(classes).mkdir()
+        labels = write_vector(f"{classes}/{name}", TWO, {"class": list(classes)})
+        keys.add(Recipe.take("svm", {"labels": labels}).key)
+    assert len(keys) == 2
 
 
 def test_a_draw_among_valid_pixels_accounts_for_the_others():

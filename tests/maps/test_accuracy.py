@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rioxarray
 from affine import Affine
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -141,3 +142,10 @@ def test_the_command_prints_tables_or_json():
 def test_a_result_shows_its_figures_at_a_prompt():
     result = evaluate(np.array([[1, 1], [2, 1]]), np.array([[1, 1], [2, 2]]))
     assert repr(result) == "<Evaluation oa=0.7500 aa=0.7500 kappa=0.5000 on 4 pixels>"
+
+
+def test_a_map_opened_with_rioxarray_keeps_its_legend():
+    write("map.tif", np.array([0, 3, 1, 2])[STRIPES], clusters=True)
+    with rioxarray.open_rasterio("map.tif") as labels:
+        result = evaluate(labels, write("truth.tif", STRIPES, "abc"))
+    assert (result.match, result.oa) == ("clusters", 1)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.io.labels.source import LARGEST_CODE, some
-from hsitools.maps.legend import Legend
+from hsitools.maps.legend import MAX_VALUE, Legend
+from hsitools.wording import some
 
 # Fields that GIS programs add by themselves.
 BOOKKEEPING = re.compile(
@@ -39,6 +39,7 @@ def name_key(name: str) -> str:
 
 def as_code(text: str) -> int | None:
     """The integer that a cell holds, also as "3.0" or "3,00"."""
+    # Three zeros could be a group of thousands.
     whole = re.fullmatch(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0{4,})?", text.strip())
     return int(whole[1]) if whole else None
 
@@ -112,18 +113,16 @@ def read_classes(cells: Sequence[str], name: str, notes: list[str]) -> Classes:
 def renumber(codes: Sequence[int], name: str, notes: list[str]) -> dict[int, int]:
     """The map value of each code: its own from 1 to 65535, else the next free one."""
     check_count(len(codes), name)
-    values = {code: code for code in codes if 1 <= code <= LARGEST_CODE}
+    values = {code: code for code in codes if 1 <= code <= MAX_VALUE}
     highest = max(values, default=0)
-    free = (v for v in chain(range(highest + 1, LARGEST_CODE + 1), range(1, highest)) if v not in values)
+    free = (v for v in chain(range(highest + 1, MAX_VALUE + 1), range(1, highest)) if v not in values)
     moved = dict(zip(sorted(set(codes) - set(values)), free, strict=False))
     if moved:
         changes = some([f"{code} is {value}" for code, value in moved.items()])
-        notes.append(
-            f"Map values run from 1 to {LARGEST_CODE}, so class {changes}. The names keep the codes."
-        )
+        notes.append(f"Map values run from 1 to {MAX_VALUE}, so class {changes}. The names keep the codes.")
     return values | moved
 
 
 def check_count(classes: int, name: str) -> None:
-    if classes > LARGEST_CODE:
-        raise HsiError(f"{name} has {classes:,} classes, and a map holds at most {LARGEST_CODE:,}.")
+    if classes > MAX_VALUE:
+        raise HsiError(f"{name} has {classes:,} classes, and a map holds at most {MAX_VALUE:,}.")

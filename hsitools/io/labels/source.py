@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from os import PathLike, fspath
-from pathlib import PurePath
+from os import PathLike
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hsitools.grid import Grid, Window
+from hsitools.io.vector_files import is_vector, vector_files
 from hsitools.maps.legend import Entry
-
-TILE = (512, 512)
-LARGEST_CODE = 65535
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
-VECTOR_SUFFIXES = {
-    *(".gpkg", ".shp", ".shx", ".dbf", ".zip", ".geojson", ".json", ".geojsonl"),
-    *(".fgb", ".kml", ".kmz", ".gml", ".gdb", ".sqlite", ".tab", ".xlsx", ".xls", ".ods"),
-}
 
 
 class Found(NamedTuple):
@@ -79,26 +70,6 @@ def open_labels(source: Any, field: str | None = None) -> LabelSource:
     return RasterLabels(source, field)
 
 
-def is_vector(source: Any) -> bool:
-    return isinstance(source, str | PathLike) and suffix_of(source) in VECTOR_SUFFIXES | TABLE_SUFFIXES
-
-
-def split_layer(source: str | PathLike) -> tuple[str, str | None]:
-    """The path and the layer of `labels.gpkg:layer`."""
-    named = re.fullmatch(r"(.+\.(?:gpkg|gdb|sqlite|zip|kml|kmz)):([^/\\]+)", fspath(source), re.IGNORECASE)
-    return (named[1], named[2]) if named else (fspath(source), None)
-
-
-def suffix_of(source: str | PathLike) -> str:
-    path = split_layer(source)[0]
-    return PurePath(path.partition("?")[0] if "://" in path else path).suffix.lower()
-
-
-def some(items: Sequence[object], most: int = 6) -> str:
-    """The start of a list, for a message."""
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def label_files(source: str | PathLike, field: str | None = None) -> tuple[str, ...]:
+    """The local files that `open_labels` would read, found without parsing any feature."""
+    return vector_files(source) if is_vector(source) else open_labels(source, field).files

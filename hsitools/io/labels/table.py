@@ -13,10 +13,10 @@ import shapely
 from rasterio.crs import CRS
 
 from hsitools.errors import HsiError
-from hsitools.io.labels.source import some
 from hsitools.io.source import is_local, redact
 from hsitools.io.spreadsheet import Row, read_rows, unprotect
 from hsitools.io.vectors import Features
+from hsitools.wording import some
 
 # Column names, in lower case, without punctuation or a unit in brackets.
 DEGREES = (

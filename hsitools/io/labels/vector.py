@@ -11,12 +11,14 @@ import shapely
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.labels.burn import Runs, burn, ranges
+from hsitools.io.burn import Runs, burn, ranges
 from hsitools.io.labels.classes import choose_field, read_classes
-from hsitools.io.labels.source import TABLE_SUFFIXES, TILE, Found, counted, some, suffix_of
+from hsitools.io.labels.source import Found
 from hsitools.io.labels.table import read_table
+from hsitools.io.vector_files import TABLE_SUFFIXES, suffix_of
 from hsitools.io.vectors import read_features, single_parts, to_pixels
 from hsitools.maps.legend import Entry
+from hsitools.wording import counted, some
 
 
 class VectorLabels:
@@ -55,7 +57,7 @@ class VectorLabels:
             runs = burn(shapes, grid)
             runs = runs._replace(parts=index[runs.parts])
             inside[owners[runs.parts]] = landed[runs.parts] = True
-            for window in touched_tiles(runs, grid):
+            for window in runs.tiles(grid):
                 pixels, winners, losers = settle(runs.within(window), codes, window)
                 contested[owners[losers]] = True
                 if len(pixels):
@@ -91,16 +93,6 @@ class VectorLabels:
     def entries(self, codes: Sequence[int]) -> list[Entry]:
         by_value = {entry.value: entry for entry in self.legend.entries}
         return [by_value[code] for code in codes]
-
-
-def touched_tiles(runs: Runs, grid: Grid) -> Iterator[Window]:
-    height, width = TILE
-    across = grid.width // width + 1
-    first = runs.rows // height * across
-    _, tiles = ranges(first + runs.starts // width, first + (runs.stops - 1) // width + 1)
-    for tile in np.flatnonzero(np.bincount(tiles)).tolist():
-        top, left = tile // across * height, tile % across * width
-        yield Window(top, left, top + height, left + width).clip(grid.whole)
 
 
 def settle(runs: Runs, codes: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ a burnt raster, they keep every claim on a pixel, so that overlapping classes ca
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import shapely
 from hsitools.grid import Grid, Window
 from hsitools.io.vectors import clip
 
+TILE = 512
 BATCH = 4096  # Polygons at a time, to bound the temporary arrays.
 
 
@@ -41,6 +43,15 @@ class Runs(NamedTuple):
             starts=np.maximum(runs.starts, window.left) - window.left,
             stops=np.minimum(runs.stops, window.right) - window.left,
         )
+
+    def tiles(self, grid: Grid) -> Iterator[Window]:
+        """The tiles of a grid that hold some run."""
+        across = grid.width // TILE + 1
+        first = self.rows // TILE * across
+        _, tiles = ranges(first + self.starts // TILE, first + (self.stops - 1) // TILE + 1)
+        for tile in np.flatnonzero(np.bincount(tiles)).tolist():
+            top, left = tile // across * TILE, tile % across * TILE
+            yield Window(top, left, top + TILE, left + TILE).clip(grid.whole)
 
     def covered(self, window: Window) -> np.ndarray:
         """Whether each pixel (y, x) of a window lies in some run."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rasterio.crs import CRS
 
 Points = tuple[np.ndarray, np.ndarray]
+CHECK_CRS = "Check the CRS of both."
 
 
 def on_earth(crs: CRS | None) -> CRS | None:
@@ -46,6 +47,7 @@ def _transformer(source: str, target: str) -> Transformer | None:
 
 
 def through(affine: Affine, x: np.ndarray, y: np.ndarray) -> Points:
+    # PROJ gives infinity for a point beyond a projection's edge.
     with np.errstate(invalid="ignore"):
         return affine.a * x + affine.b * y + affine.c, affine.d * x + affine.e * y + affine.f
 
@@ -83,11 +85,13 @@ def extent(bounds: Sequence[float], crs: CRS | None) -> str:
     return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g} ({crs_name(crs)})"
 
 
-def no_overlap(name: str, bounds: Sequence[float], crs: CRS | None, grids: Sequence[Grid]) -> str:
-    scene = "the scene" if len(grids) == 1 else "any scene"
-    return (
+def no_overlap(
+    name: str, bounds: Sequence[float], crs: CRS | None, grids: Sequence[Grid], remedy: str = CHECK_CRS
+) -> HsiError:
+    scene, first = ("the scene", "the scene") if len(grids) == 1 else ("any scene", "the first")
+    return HsiError(
         f"{name} does not overlap {scene}: it spans {extent(bounds, crs)}, and "
-        f"{'the scene' if len(grids) == 1 else 'the first'} {extent(bounds_of(grids[0]), grids[0].crs)}."
+        f"{first} {extent(bounds_of(grids[0]), grids[0].crs)}. {remedy}"
     )
 
 
