@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from hsitools.cli.common import input_options
 from hsitools.cli.job_options import output_options, running_options
+from hsitools.cli.options import input_options
 from hsitools.cli.summary import finish
 
 

@@ -1,12 +1,11 @@
-"""`hsitools evaluate`."""
-
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 import click
 
-from hsitools.cli.common import console, json_option, print_json
+from hsitools.cli.options import json_option
+from hsitools.cli.printing import print_json, print_table
 
 if TYPE_CHECKING:
     from hsitools.maps.accuracy import Evaluation
@@ -45,40 +44,25 @@ def command(labels: str, truth: str, label_field: str | None, match: str, as_jso
 
 
 def show(result: Evaluation) -> None:
-    print_line = console().print
-    print_line(f"OA {result.oa:.2%}   AA {result.aa:.2%}   kappa {result.kappa:.4f}")
-    print_line(f"NMI {result.nmi:.4f}   ARI {result.ari:.4f}   purity {result.purity:.2%}")
-    print_line(MATCHED[result.match])
-    print_line(f"Truth pixels: {result.pixels:,} scored, {result.on_nodata:,} left out on the map's nodata.")
+    click.echo(f"OA {result.oa:.2%}   AA {result.aa:.2%}   kappa {result.kappa:.4f}")
+    click.echo(f"NMI {result.nmi:.4f}   ARI {result.ari:.4f}   purity {result.purity:.2%}")
+    click.echo(MATCHED[result.match])
+    click.echo(f"Truth pixels: {result.pixels:,} scored, {result.on_nodata:,} left out on the map's nodata.")
     for note in result.notes:
-        print_line(note)
+        click.echo(note)
 
-    rows = [["", "Class", "Map value", "Pixels", "Producer's", "User's"]]
+    rows = []
     for number, row in enumerate(result.as_dict()["classes"], 1):
         values = " ".join(str(value) for value, index in result.pairs.items() if index == number - 1)
         shares = [row["producers_accuracy"], row["users_accuracy"]]
         cells = [str(number), row["name"], values or "-", f"{row['pixels']:,}"]
         rows.append(cells + ["-" if share is None else f"{share:.1%}" for share in shares])
-    print_table(rows, text_column=1)
+    click.echo()
+    print_table(["", "Class", "Map value", "Pixels", "Producer's", "User's"], rows, ["Class"])
 
+    click.echo()
     if len(result.names) > WIDEST_MATRIX:
-        print_line(f"\nThe confusion matrix has {len(result.names)} columns: use --json to see it.")
+        click.echo(f"The confusion matrix has {len(result.names)} columns: use --json to see it.")
         return
-    rows = [["Truth \\ map", *map(str, range(1, len(result.names) + 1))]]
-    rows += [[str(number), *map(str, row)] for number, row in enumerate(result.confusion, 1) if row.any()]
-    print_table(rows)
-
-
-def print_table(rows: list[list[str]], text_column: int | None = None) -> None:
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2))
-    for index, title in enumerate(rows[0]):
-        table.add_column(title, justify="left" if index == text_column else "right")
-    for row in rows[1:]:
-        table.add_row(*row)
-    output = console()
-    # At the terminal's width, rich would cut digits off the counts.
-    output.width = 10_000
-    output.print()
-    output.print(table)
+    rows = [[str(number), *map(str, row)] for number, row in enumerate(result.confusion, 1) if row.any()]
+    print_table(["Truth \\ map", *map(str, range(1, len(result.names) + 1))], rows)

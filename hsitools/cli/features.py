@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from hsitools.cli.common import input_options, overwrite_option
 from hsitools.cli.job_options import running_options
+from hsitools.cli.options import input_options, overwrite_option
 
 
 @click.command("features")

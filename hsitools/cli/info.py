@@ -1,11 +1,10 @@
-"""`hsitools info`."""
-
 import math
 from typing import Any
 
 import click
 
-from hsitools.cli.common import input_options, json_option, print_json
+from hsitools.cli.options import input_options, json_option
+from hsitools.cli.printing import print_json
 
 
 @click.command("info")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.common import Decorator, json_option, overwrite_option, together
+from hsitools.cli.options import Decorator, json_option, overwrite_option, together
 from hsitools.engine.settings import Settings
 from hsitools.errors import flag
 from hsitools.method import Option, describe_options

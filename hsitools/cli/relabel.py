@@ -1,9 +1,7 @@
-"""`hsitools relabel`"""
-
 import click
 
-from hsitools.cli.common import json_option, overwrite_option
-from hsitools.cli.legend import show_classes
+from hsitools.cli.options import json_option, overwrite_option
+from hsitools.cli.printing import print_classes
 
 
 @click.command("relabel")
@@ -25,4 +23,4 @@ def command(
     """
     from hsitools.maps.relabel import relabel
 
-    show_classes(relabel(labels, legend, output=output, sieve=sieve, overwrite=overwrite), output, as_json)
+    print_classes(relabel(labels, legend, output=output, sieve=sieve, overwrite=overwrite), output, as_json)

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from hsitools.cli.common import input_options, together
 from hsitools.cli.job_options import from_dataclass, output_options, running_options
+from hsitools.cli.options import input_options, together
 from hsitools.cli.summary import finish
 from hsitools.fitting.options import CLUSTERS, FitOptions
 from hsitools.method import Method

@@ -1,8 +1,6 @@
-"""`hsitools sample`."""
-
 import click
 
-from hsitools.cli.common import overwrite_option
+from hsitools.cli.options import overwrite_option
 
 
 @click.command("sample")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.common import print_json
+from hsitools.cli.printing import print_json
 
 
 def finish(result: dict[str, Any], as_json: bool, quiet: bool) -> None:

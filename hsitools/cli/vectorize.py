@@ -1,8 +1,8 @@
-"""`hsitools vectorize`"""
-
 import click
 
-from hsitools.cli.common import console, json_option, overwrite_option, print_json
+from hsitools.cli.options import json_option, overwrite_option
+from hsitools.cli.printing import print_json
+from hsitools.wording import counted
 
 
 @click.command("vectorize")
@@ -23,4 +23,4 @@ def command(labels: str, output: str, overwrite: bool, as_json: bool) -> None:
     if as_json:
         print_json({"output": output, "polygons": count})
     else:
-        console().print(f"Wrote {output}: {count:,} polygon{'' if count == 1 else 's'}")
+        click.echo(f"Wrote {output}: {counted(count, 'polygon')}")

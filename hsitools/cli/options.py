@@ -1,15 +1,9 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 Decorator = Callable[[Any], Any]
 
@@ -36,14 +30,3 @@ input_options = together(
     click.option("--nodata", type=float, help="The stored value that means missing, instead of the file's."),
     click.option("--variable", metavar="NAME", help="The array to read, in a file that holds several."),
 )
-
-
-def print_json(result: Any) -> None:
-    click.echo(json.dumps(result, indent=2, allow_nan=False))
-
-
-def console() -> Console:
-    """Standard output. Markup is off, so that users' names and paths print as they are."""
-    from rich.console import Console
-
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

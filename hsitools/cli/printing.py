@@ -1,0 +1,42 @@
+"""Results on standard output, as JSON or as tables."""
+
+import json
+from collections.abc import Container, Sequence
+from typing import Any
+
+import click
+
+
+def print_json(result: Any) -> None:
+    click.echo(json.dumps(result, indent=2, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]], text: Container[str] = ()) -> None:
+    """Columns of numbers, and those titled in `text`. A cell is a string or a rich `Text`."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(title, justify="left" if title in text else "right") for title in header]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    # No markup, so that users' names print as they are. At the terminal's width, rich would cut off digits.
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+
+
+def print_classes(classes: list[dict[str, Any]], output: str | None, as_json: bool) -> None:
+    """The result of `legend` and `relabel`."""
+    if as_json:
+        print_json({"output": output, "classes": classes})
+        return
+    from rich.text import Text
+
+    measured = any(row.get("area_ha") is not None for row in classes)
+    rows = [
+        [str(row["value"]), row["name"], Text(row["color"], row["color"]), f"{row['pixels']:,}"]
+        + ([f"{row['area_ha']:,.4f}"] if measured else [])
+        for row in classes
+    ]
+    print_table(["Value", "Name", "Colour", "Pixels", *["Hectares"] * measured], rows, ("Name", "Colour"))
+    if output:
+        click.echo(f"Wrote {output}")
