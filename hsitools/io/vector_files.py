@@ -49,9 +49,10 @@ def geopackage_raster(source: str | PathLike) -> str | None:
     path, layer = split_layer(source)
     if suffix_of(source) != ".gpkg" or not is_local(path):
         return None
+    # So that SQLite creates no file: neither a missing one, nor a journal.
+    address = f"{Path(path).absolute().as_uri()}?mode=ro&immutable=1"
     try:
-        # Immutable, so that SQLite makes no journal beside the file.
-        with closing(sqlite3.connect(f"{Path(path).absolute().as_uri()}?immutable=1", uri=True)) as database:
+        with closing(sqlite3.connect(address, uri=True)) as database:
             kinds = dict(database.execute("SELECT table_name, data_type FROM gpkg_contents"))
     except sqlite3.Error:
         return None  # The reader of features says what is wrong with the file.
