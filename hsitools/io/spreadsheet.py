@@ -5,28 +5,30 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, replacing
 
 Row = tuple[int, list[str]]
+IsHeader = Callable[[list[str]], bool]
 MAX_BYTES = 100_000_000
+HEADER_WITHIN = 100_000  # Characters.
 
 # What a spreadsheet would run as a formula, or rewrite as a number or a date ("007", "1.10", "3-4").
 _NOT_TEXT = re.compile(r"'*(?:\s*[=+\-@].*|(?!(?:0|[1-9]\d{0,9})\Z)\d[\d.,:/%eE -]*)", re.DOTALL)
 
 
-def read_rows(path: PathLike, columns: Sequence[str] = ()) -> tuple[list[str], list[Row]]:
+def read_rows(path: PathLike, is_header: IsHeader, wanted: str) -> tuple[list[str], list[Row]]:
     """The header of a UTF-8 table, and each later row that holds anything, with its row number.
 
-    Commas, semicolons or tabs separate the cells. Cells are stripped, and each row is as long as the
-    header. Titles may stand above the header: it is the first row that has all of `columns` (given in
-    lower case, matched in any) or, without them, the first with two cells filled.
+    Tabs, semicolons or commas separate the cells. Cells are stripped, and each row is as long as the
+    header. Titles may stand above the header, which is the first row that passes `is_header`.
+    `wanted` tells the user what that asks for.
     """
     text = _read_text(Path(path))
-    delimiter, start, header = _find_header(path, text, columns)
+    delimiter, start, header = _find_header(path, text, is_header, wanted)
     rows = []
     for number, cells in _parse(path, text, delimiter, strict=True):
         if number <= start or cells == header or not any(cells):
@@ -70,6 +72,8 @@ def _read_text(path: Path) -> str:
 
 
 def _parse(path: PathLike, text: str, delimiter: str, strict: bool) -> Iterable[Row]:
+    # One polygon as WKT can be longer than the default allows.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
@@ -81,18 +85,12 @@ def _parse(path: PathLike, text: str, delimiter: str, strict: bool) -> Iterable[
         raise HsiError(f"{path}, row {number + 1}: {error}. Check its quotes, or save it as CSV.") from error
 
 
-def _find_header(path: PathLike, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter that gives the most rows that fit the header, and that header's number and cells."""
-    found = []
-    for delimiter in ",;\t":
-        rows = list(_parse(path, text[:100_000], delimiter, strict=False))
-        for number, cells in rows:
-            names = {cell.casefold() for cell in cells if cell}
-            if len(names) >= 2 and names.issuperset(columns):
-                fitting = sum(len(other) > 1 and not any(other[len(cells) :]) for _, other in rows)
-                found.append((fitting, len(cells), delimiter, number, cells))
-                break
-    if not found:
-        wanted = f"the columns {' and '.join(columns)}" if columns else "at least two columns"
-        raise HsiError(f"{path} has no header row. Add one that names {wanted}.")
-    return max(found)[2:]
+def _find_header(path: PathLike, text: str, is_header: IsHeader, wanted: str) -> tuple[str, int, list[str]]:
+    """The delimiter that gives a header, and that header's number and cells."""
+    # Commas come last, since the cells of the other two hold them unquoted.
+    for delimiter in "\t;,":
+        for number, cells in _parse(path, text[:HEADER_WITHIN], delimiter, strict=False):
+            if is_header(cells):
+                return delimiter, number, cells
+    start = "".join(text[:80].splitlines()[:1])
+    raise HsiError(f"{path} has no header row: it starts with {start!r}. Name the columns {wanted}.")

@@ -119,7 +119,9 @@ def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np
 
 def _read_entries(path: PathLike, legend: Legend, spare_rows: bool) -> list[Entry]:
     """One entry for each class of `legend`, in its order, with the table's name and colour."""
-    header, rows = read_rows(path, ("value", "name"))
+    header, rows = read_rows(
+        path, lambda cells: {"value", "name"} <= set(map(str.casefold, cells)), "value and name"
+    )
     header = [column.casefold().replace("colour", "color") for column in header]
     if repeated := next((column for column in COLUMNS[:3] if header.count(column) > 1), None):
         raise HsiError(f"{path} has two columns named {repeated}. Remove or rename one.")

@@ -343,6 +343,7 @@ def test_labels_on_a_scene_too_large_to_rasterise():
         "\ufeffX;Y;Class\r\n400025,5;5799965,5;1\r\n400305,0;5799795,0;2\r\n;;\r\n",
         "Plots, May\n\nEasting (m);Northing (m);cover\n400.025,50;5.799.965,50;1,0\n400.305;5.799.795;2,0\n",
         'id,x,y,class\n1,"400,025","5,799,965",1\n2,"400,305","5,799,795",2\n3,400100,5799900,NA\n4,,,2\n',
+        "Easting (m, UTM);Northing (m, UTM);class\n400025;5799965;1\n400305;5799795;2\n",
         "class\tPOINT_Y\tPOINT_X\n1\t5 799 965\t400 025\n2\t5 799 795\t400 305\n",
         "Latitude,Longitude,class\n{0[1]},{0[0]},1\n{1[1]}°,{1[0]}°,2\n",
     ],
@@ -364,7 +365,7 @@ def test_tables_as_spreadsheets_save_them(text):
         ("lon,lat,class\n52.34,13.53,a\n52.33,13.54,b", "swapped"),
         ("x;y;class\n400,025;799,965;a", "row 2.*decimals or thousands"),
         ("x,y,class\n400025,5799965,a\n400305,north,b", "row 3: 'north'"),
-        ("a,b,class\n1,2,a", "no coordinates"),
+        ("a,b,class\n1,2,a", "'a,b,class'.*lon and lat"),
         ("x,y,class\n", "no points"),
     ],
 )
@@ -406,6 +407,8 @@ def test_reading_a_geopackage_leaves_nothing_beside_it():
     for sidecar in Path("own").glob("*.xml"):
         sidecar.unlink()
     read_labels("own/a.gpkg", [GRID])
+    with pytest.raises(HsiError, match="does not exist"):
+        read_labels("own/b.gpkg", [GRID])
     assert [path.name for path in Path("own").iterdir()] == ["a.gpkg"]
 
 
@@ -478,3 +481,11 @@ def test_polygons_in_a_csv_as_qgis_exports_them():
     Path("a.csv").write_text("WKT,class\nPOINT (1 2),a\nnorth field,b\n")
     with pytest.raises(HsiError, match=r"row 3.*not WKT"):
         read_labels("a.csv", [GRID])
+
+
+def test_a_polygon_of_many_vertices_in_a_csv():
+    path = write_vector(
+        "a.csv", shapely.segmentize(TWO, 0.001), {"c": [1, 2]}, layer_options={"GEOMETRY": "AS_WKT"}
+    )
+    assert max(map(len, Path(path).read_text().splitlines())) > 2**17
+    assert (painted(read_labels(path, [GRID])) == two()).all()

@@ -8,6 +8,10 @@ from hsitools.errors import HsiError
 from hsitools.io.spreadsheet import protect, read_rows, unprotect
 
 
+def read_table(*columns):
+    return read_rows("t.csv", set(columns).issubset, " and ".join(columns))
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -19,23 +23,23 @@ from hsitools.io.spreadsheet import protect, read_rows, unprotect
         '"value","name"\n"1","Forêt, wet",,\n',
     ],
 )
-@pytest.mark.parametrize("columns", [(), ("value", "name")])
-def test_tables_as_spreadsheets_save_them(text, columns):
+def test_tables_as_spreadsheets_save_them(text):
     Path("t.csv").write_bytes(text.encode())
-    header, rows = read_rows("t.csv", columns)
+    header, rows = read_table("value", "name")
     assert header == ["value", "name"]
     assert [cells for _, cells in rows] == [["1", "Forêt, wet"]]
 
 
 def test_rows_have_the_numbers_that_a_spreadsheet_shows():
     Path("t.csv").write_text('a,b\n1,"two\nlines"\n\n2\n')
-    assert read_rows("t.csv")[1] == [(2, ["1", "two\nlines"]), (4, ["2", ""])]
+    assert read_table("a", "b")[1] == [(2, ["1", "two\nlines"]), (4, ["2", ""])]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "no header"),
+        (b"c,d\n1,2", "starts with 'c,d'. Name the columns a and b"),
         ("a,b\n1,Forêt".encode("cp1252"), "CSV UTF-8"),
         (b"a,b\n1,wet, north\n", "row 2: there are more cells"),
         (b'a,b\n1,"wet\n2,dry\n', "row 2.*quotes"),
@@ -44,7 +48,7 @@ def test_rows_have_the_numbers_that_a_spreadsheet_shows():
 def test_bad_tables_name_the_cause(content, message):
     Path("t.csv").write_bytes(content)
     with pytest.raises(HsiError, match=message):
-        read_rows("t.csv")
+        read_table("a", "b")
 
 
 @settings(derandomize=True, database=None)
@@ -56,5 +60,5 @@ def test_protected_text_is_no_formula_and_comes_back(text):
 
 def test_decimal_commas_do_not_pass_for_delimiters():
     Path("t.csv").write_text("x;y;class\n1,5;2,5;a\n3,5;4,5\n1,5;2,5\n")
-    header, rows = read_rows("t.csv")
+    header, rows = read_table("x", "y")
     assert (header, rows[0]) == (["x", "y", "class"], (2, ["1,5", "2,5", "a"]))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import shapely
@@ -15,6 +14,7 @@ from rasterio.crs import CRS
 from hsitools.errors import HsiError
 from hsitools.io.source import is_local, redact
 from hsitools.io.spreadsheet import Row, read_rows, unprotect
+from hsitools.io.vector_files import vector_files
 from hsitools.io.vectors import Features
 from hsitools.wording import some
 
@@ -27,8 +27,8 @@ MAP_UNITS = (
     "(point|utm|map|coord)?(x|easting|east)(coord|utm|m)?",
     "(point|utm|map|coord)?(y|northing|north)(coord|utm|m)?",
 )
-
 WKT = ("wkt", "wkt_geom", "geometry", "geom")  # As QGIS, ogr2ogr and GeoPandas write them.
+COORDINATES = "of the coordinates lon and lat (WGS 84 degrees), or x and y (in the scene's CRS)"
 
 # A number with each decimal mark: thousands may be set off by the other mark, a space or an apostrophe.
 NUMBERS = {
@@ -44,15 +44,10 @@ def read_table(source: str | PathLike) -> Features:
     name = redact(source)
     if not is_local(name):
         raise HsiError(f"{name} is a URL, and a table must be a local file. Download it first.")
-    header, rows = read_rows(source, coordinate_titles(Path(source), name))
+    header, rows = read_rows(source, partial(names_coordinates, name=name), COORDINATES)
     degrees, map_units = (find_pair(header, patterns, name) for patterns in (DEGREES, MAP_UNITS))
     pair = degrees or map_units
-    shapes = [] if pair else [index for index, title in enumerate(header) if title.casefold() in WKT][:1]
-    if not pair and not shapes:
-        raise HsiError(
-            f"{name} has no coordinates among its columns {some([repr(title) for title in header], 20)}. "
-            "Name two of them lon and lat (WGS 84 degrees), or x and y (in the scene's CRS)."
-        )
+    shapes = [] if pair else find_shapes(header)
     if not rows:
         raise HsiError(f"{name} has a header but no points.")
     lines = np.array([line for line, _ in rows])
@@ -69,7 +64,7 @@ def read_table(source: str | PathLike) -> Features:
         crs, remedy = None, "A CSV holds no CRS: save it in the scene's, or as a GeoPackage."
     else:
         crs, remedy = None, "Give x and y in the scene's CRS or, for degrees, name the columns lon and lat."
-    return Features(name, geometries, fields, lines, "row", crs, (str(Path(source).resolve()),), remedy)
+    return Features(name, geometries, fields, lines, "row", crs, vector_files(source), remedy)
 
 
 def read_points(rows: Sequence[Row], pair: tuple[int, ...], name: str, in_degrees: bool) -> np.ndarray:
@@ -91,14 +86,13 @@ def read_shapes(rows: Sequence[Row], column: int, name: str) -> np.ndarray:
     return shapely.force_2d(shapes)
 
 
-def coordinate_titles(path: Path, name: str) -> list[str]:
-    """The titles of the coordinate columns. They tell the header from a caption, and `x;y` from `1,5;2,5`."""
-    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-        for line in file.read(100_000).splitlines():
-            cells = [cell.strip('" ').casefold() for cell in re.findall(r' *"[^"]*"|[^,;\t]+', line)]
-            if pair := find_pair(cells, DEGREES, name) or find_pair(cells, MAP_UNITS, name):
-                return [cells[index].strip() for index in pair]
-    return []
+def names_coordinates(cells: Sequence[str], name: str) -> bool:
+    return bool(find_pair(cells, DEGREES, name) or find_pair(cells, MAP_UNITS, name) or find_shapes(cells))
+
+
+def find_shapes(header: Sequence[str]) -> list[int]:
+    """The index of the first column of WKT, if there is one."""
+    return [index for index, title in enumerate(header) if title.casefold() in WKT][:1]
 
 
 def find_pair(header: Sequence[str], patterns: tuple[str, str], name: str) -> tuple[int, ...]:
