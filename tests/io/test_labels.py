@@ -7,6 +7,7 @@ import pyogrio
 import pytest
 import rasterio
 import rasterio.features
+import rasterio.shutil
 import scipy.io
 import shapely
 import xarray
@@ -20,9 +21,11 @@ import hsitools
 from hsitools import Grid, HsiError, Legend
 from hsitools.fitting import fit as fitting
 from hsitools.fitting.data import Training
+from hsitools.fitting.recipe import Recipe
+from hsitools.io.burn import burn
 from hsitools.io.labels import training
-from hsitools.io.labels.burn import burn
 from hsitools.io.labels.training import read_labels
+from hsitools.io.mask import open_mask
 from hsitools.io.open import open_band
 from hsitools.maps.write import write_labels
 
@@ -273,7 +276,7 @@ def test_a_rasters_odd_codes_are_renumbered():
 
 
 def test_a_finer_larger_raster(monkeypatch):
-    monkeypatch.setattr("hsitools.io.labels.raster.LARGEST_READ", 500)
+    monkeypatch.setattr("hsitools.io.overlay.LARGEST_READ", 500)
     values = np.pad(np.kron(two(), np.ones((4, 4), int)), 8, constant_values=9).astype("u1")
     write_raster("a.tif", values, TRANSFORM @ Affine.translation(-2, -2) @ Affine.scale(1 / 4))
     assert (painted(read_labels("a.tif", [GRID])) == two()).all()
@@ -340,6 +343,7 @@ def test_labels_on_a_scene_too_large_to_rasterise():
         "\ufeffX;Y;Class\r\n400025,5;5799965,5;1\r\n400305,0;5799795,0;2\r\n;;\r\n",
         "Plots, May\n\nEasting (m);Northing (m);cover\n400.025,50;5.799.965,50;1,0\n400.305;5.799.795;2,0\n",
         'id,x,y,class\n1,"400,025","5,799,965",1\n2,"400,305","5,799,795",2\n3,400100,5799900,NA\n4,,,2\n',
+        "Easting (m, UTM);Northing (m, UTM);class\n400025;5799965;1\n400305;5799795;2\n",
         "class\tPOINT_Y\tPOINT_X\n1\t5 799 965\t400 025\n2\t5 799 795\t400 305\n",
         "Latitude,Longitude,class\n{0[1]},{0[0]},1\n{1[1]}°,{1[0]}°,2\n",
     ],
@@ -361,7 +365,7 @@ def test_tables_as_spreadsheets_save_them(text):
         ("lon,lat,class\n52.34,13.53,a\n52.33,13.54,b", "swapped"),
         ("x;y;class\n400,025;799,965;a", "row 2.*decimals or thousands"),
         ("x,y,class\n400025,5799965,a\n400305,north,b", "row 3: 'north'"),
-        ("a,b,class\n1,2,a", "no coordinates"),
+        ("a,b,class\n1,2,a", "'a,b,class'.*lon and lat"),
         ("x,y,class\n", "no points"),
     ],
 )
@@ -403,7 +407,40 @@ def test_reading_a_geopackage_leaves_nothing_beside_it():
     for sidecar in Path("own").glob("*.xml"):
         sidecar.unlink()
     read_labels("own/a.gpkg", [GRID])
+    with pytest.raises(HsiError, match="does not exist"):
+        read_labels("own/b.gpkg", [GRID])
     assert [path.name for path in Path("own").iterdir()] == ["a.gpkg"]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_a_raster_in_a_geopackage_is_a_raster(dtype):
+    rasterio.shutil.copy(write_raster("a.tif", two(dtype=dtype)), "a#1.gpkg", "GPKG")
+    before = set(Path().iterdir())
+    assert (painted(read_labels("a#1.gpkg", [GRID])) == two()).all()
+    assert (open_mask("a#1.gpkg", GRID)[0](GRID.whole) == (two() > 0)).all()
+    assert set(Path().iterdir()) == before
+
+
+def test_a_layer_name_chooses_among_the_rasters_and_features_of_a_geopackage():
+    for table, values in {"OLD": two(1, 2, "i2"), "NEW ONE": two(3, 4, "i2")}.items():
+        options = {"raster_table": table, "append_subdataset": "YES"}
+        rasterio.shutil.copy(write_raster("a.tif", values), "a.gpkg", "GPKG", **options)
+    for source in ("a.gpkg", "a.gpkg:other"):
+        with pytest.raises(HsiError, match="layers OLD, NEW ONE"):
+            read_labels(source, [GRID])
+    write_vector("a.gpkg", TWO, {"c": [5, 6]}, layer="drawn")
+    assert (painted(read_labels("a.gpkg", [GRID])) == two(5, 6)).all()
+    assert (painted(read_labels("a.gpkg:NEW ONE", [GRID])) == two(3, 4)).all()
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.tab"])
+def test_a_change_to_the_classes_alone_makes_another_recipe(name):
+    keys = set()
+    for classes in ("ab", "ba"):
+        Path(classes).mkdir()
+        labels = write_vector(f"{classes}/{name}", TWO, {"class": list(classes)})
+        keys.add(Recipe.take("svm", {"labels": labels}).key)
+    assert len(keys) == 2
 
 
 def test_a_draw_among_valid_pixels_accounts_for_the_others():
@@ -444,3 +481,11 @@ def test_polygons_in_a_csv_as_qgis_exports_them():
     Path("a.csv").write_text("WKT,class\nPOINT (1 2),a\nnorth field,b\n")
     with pytest.raises(HsiError, match=r"row 3.*not WKT"):
         read_labels("a.csv", [GRID])
+
+
+def test_a_polygon_of_many_vertices_in_a_csv():
+    path = write_vector(
+        "a.csv", shapely.segmentize(TWO, 0.001), {"c": [1, 2]}, layer_options={"GEOMETRY": "AS_WKT"}
+    )
+    assert max(map(len, Path(path).read_text().splitlines())) > 2**17
+    assert (painted(read_labels(path, [GRID])) == two()).all()
