@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,18 +11,16 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
-from hsitools.io.bands import calibration, wavelengths_in_names
 from hsitools.io.formats import envi, tiff, vrt
+from hsitools.io.formats.alpha import without_alpha
 from hsitools.io.formats.chunked import unpacked_if_large
-from hsitools.io.formats.envi_header import band_fields, items, read_header
+from hsitools.io.formats.envi_header import band_fields, describes_tiff, read_header
+from hsitools.io.formats.gdal_tags import as_header
 from hsitools.io.formats.handles import Handles
 from hsitools.io.limits import check_size
+from hsitools.io.metadata import calibration, wavelengths_in_names
 from hsitools.io.scene import Scene
 from hsitools.io.source import File, first_file, origin, redact
-
-__all__ = ["open_gdal", "redact"]
-
-BAND_TAGS = ("wavelength", "fwhm", "bbl")
 
 
 @dataclass(frozen=True)
@@ -42,21 +39,6 @@ class GdalReader:
     def mask(self, window: Window) -> np.ndarray:
         with self.handles.borrow() as dataset:
             return dataset.read_masks(1, window=window.ranges) > 0
-
-
-@dataclass(frozen=True)
-class WithAlpha:
-    """Splits an alpha band from the spectra. GDAL takes it for a mask only in files of two or four bands."""
-
-    read: Callable[[Window], np.ndarray]
-    alpha: int
-
-    def spectra(self, window: Window) -> np.ndarray:
-        values = self.read(window)
-        return values[..., :-1] if self.alpha == values.shape[-1] - 1 else np.delete(values, self.alpha, -1)
-
-    def mask(self, window: Window) -> np.ndarray:
-        return self.read(window)[..., self.alpha] > 0
 
 
 @dataclass(frozen=True)
@@ -101,7 +83,7 @@ def open_gdal(path: str, *, spectra: bool = False, parents: tuple[str, ...] = ()
         scene = vrt.with_members(scene, document, file, lambda member: open_gdal(member, parents=within))
     if scene.nodata is not None and len(np.unique(own_nodata)) > 1:
         scene = replace(scene, read=OneNodata(scene.read, own_nodata, scene.nodata))
-    return _without_alpha(scene, alphas[-1]) if alphas and scene.bands > 1 else scene
+    return without_alpha(scene, alphas[-1]) if alphas and scene.bands > 1 else scene
 
 
 def _check(dataset: Any, name: str) -> None:
@@ -118,14 +100,11 @@ def _described(dataset: Any, name: str, reader: GdalReader, file: File | None, o
     transform = None if dataset.transform.is_identity else dataset.transform
     grid, dtype = Grid(dataset.height, dataset.width, transform, dataset.crs), np.dtype(dataset.dtypes[0])
     structure = dataset.tags(ns="IMAGE_STRUCTURE")
-    blocks, header = dataset.block_shapes[0], _as_header(dataset)
+    blocks, header = dataset.block_shapes[0], as_header(dataset)
     direct = None
     if file and dataset.driver == "GTiff" and file.local:
         direct = tiff.direct_reader(file, grid, dataset.count, dtype)
-        # ENVI keeps the wavelengths of a TIFF in a header beside it.
-        if (sidecar := envi.find_header(file)) and "tiff" in (keys := read_header(sidecar)).get(
-            "file type", ""
-        ).lower():
+        if (sidecar := envi.find_header(file)) and describes_tiff(keys := read_header(sidecar)):
             header, others = header | keys, [*others, sidecar]
     fields = band_fields(header, dataset.count, name)
     if fields["wavelengths"] is None:
@@ -158,49 +137,3 @@ def _described(dataset: Any, name: str, reader: GdalReader, file: File | None, o
     if file and not direct and structure.get("INTERLEAVE") == "BAND":
         return unpacked_if_large(scene, file, reader.part, "byx", (1, *blocks))
     return scene
-
-
-def _as_header(dataset: Any) -> dict[str, str]:
-    """The tags that describe bands, wherever writers put them, under the keys of an ENVI header."""
-
-    def tags(*band: int, **domain: str) -> dict[str, str]:
-        return {key.lower().replace("_", " "): value for key, value in dataset.tags(*band, **domain).items()}
-
-    whole = tags(ns="ENVI") | tags()
-    whole.setdefault("wavelength", whole.get("wavelengths", ""))
-    header: dict[str, str] = {
-        key: whole[key] for key in ("wavelength units", "reflectance scale factor") if key in whole
-    }
-    # A list for the whole file outlives any choice of bands, so one of another length is stale.
-    lists = {key: re.sub(r"[][()]", "", whole.get(key, "")) for key in BAND_TAGS}
-    header |= {key: text for key, text in lists.items() if text and len(items(text) or ()) == dataset.count}
-    spectral = [role != ColorInterp.alpha for role in dataset.colorinterp]
-    own = [tags(band) for band in dataset.indexes]
-    if "wavelength" not in own[0] and "wavelength" not in header:
-        imagery = [tags(band, ns="IMAGERY") for band in dataset.indexes]
-        for band, standard in zip(own, imagery, strict=True):
-            if "central wavelength um" in standard:
-                band["wavelength"] = standard["central wavelength um"]
-                band["wavelength units"] = "um"
-            if "fwhm um" in standard:
-                band["fwhm"] = standard["fwhm um"]
-    for key in BAND_TAGS:
-        stated = [band.get(key) for band, used in zip(own, spectral, strict=True) if used]
-        if stated and (any(stated) if key == "bbl" else all(stated)):
-            # A unit may follow the number. An alpha band's entry is dropped with the band.
-            header[key] = ",".join(band.get(key, "1").split()[0] for band in own)
-    if "wavelength units" in own[0]:
-        header["wavelength units"] = own[0]["wavelength units"]
-    return header
-
-
-def _without_alpha(scene: Scene, alpha: int) -> Scene:
-    split = WithAlpha(scene.read, alpha)
-    lists: dict[str, Any] = {
-        field: np.delete(values, alpha)
-        for field in ("wavelengths", "fwhm", "flagged", "scale", "offset")
-        if (values := getattr(scene, field)) is not None
-    }
-    return replace(
-        scene, bands=scene.bands - 1, read=split.spectra, read_mask=scene.read_mask or split.mask, **lists
-    )

@@ -13,10 +13,11 @@ import numpy as np
 from hsitools.errors import HsiError, OptionError, require_text
 from hsitools.fingerprint import file_state, fingerprint
 from hsitools.grid import Window
-from hsitools.io.bands import Ranges, calibration, per_band, select_bands, stored_nodata
+from hsitools.io.bands import Ranges, select_bands
 from hsitools.io.formats.arrays import Request
 from hsitools.io.formats.detect import open_path
 from hsitools.io.limits import check_size
+from hsitools.io.metadata import calibration, per_band, stored_nodata
 from hsitools.io.scene import Scene
 from hsitools.io.source import is_local, redact
 from hsitools.io.virtual import gdal_path
@@ -83,9 +84,11 @@ def _open(source: Source, variable: str | None, cube: bool) -> Scene:
         return source
     if not hasattr(source, "coords") or hasattr(source, "data_vars"):
         raise HsiError(
-            f"A {type(source).__name__} is not a scene. Give a path, or a DataArray with named dimensions."
+            f"A {type(source).__name__} is not a scene. Give a path, one variable of a Dataset, "
+            'or an array with named dimensions: DataArray(values, dims=("y", "x", "band")).'
         )
-    from hsitools.io.cube import scene_behind, scene_of
+    from hsitools.io.cube import scene_behind
+    from hsitools.io.formats.dataarray import scene_of
 
     return scene_behind(source) or _checked(scene_of(source))
 

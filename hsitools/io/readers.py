@@ -3,10 +3,10 @@
 Import this inside the hook, once the path looks like yours: it loads NumPy, rasterio and h5py.
 """
 
-from hsitools.io.bands import calibration, in_nanometres, per_band
-from hsitools.io.formats.envi_header import georeferencing as envi_georeferencing
+from hsitools.io.formats.envi_map import georeferencing as envi_georeferencing
 from hsitools.io.formats.hdf5 import hdf5_scene, is_hdf5, open_hdf5
 from hsitools.io.gdal import open_gdal
+from hsitools.io.metadata import calibration, in_nanometres, per_band
 from hsitools.io.source import File, first_file, origin, reading, redact
 
 __all__ = [

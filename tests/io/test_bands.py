@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsitools import Grid, HsiError, OptionError, Scene
-from hsitools.io.bands import format_ranges, in_nanometres, select_bands, stored_nodata, wavelengths_in_names
+from hsitools.io.bands import format_ranges, select_bands
+from hsitools.io.metadata import in_nanometres, stored_nodata, wavelengths_in_names
 from hsitools.io.open import open_scene
 
 # The detectors overlap, so the wavelengths step back after band 20.

@@ -8,7 +8,7 @@ import xarray as xr
 from affine import Affine
 
 from hsitools import HsiError, Window, open_cube
-from hsitools.io.cube import grid_of
+from hsitools.io.coordinates import grid_of
 from hsitools.io.open import open_band, open_scene
 
 NORTH_UP = Affine(0.3, 0, 500000.1, 0, -0.7, 4100000.2)

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 
 from hsitools.errors import HsiError, OptionError
 from hsitools.grid import Grid
-from hsitools.io.bands import in_nanometres
 from hsitools.io.formats.raw import RawArray, native
-from hsitools.io.formats.unpacked import Plain
 from hsitools.io.limits import check_size
+from hsitools.io.metadata import in_nanometres
 from hsitools.io.scene import Scene
-from hsitools.io.source import File, origin, reading
+from hsitools.io.source import origin
 
+HDF5 = b"\x89HDF\r\n\x1a\n"
 Shapes = Mapping[str, tuple[int, ...]]
 _WAVELENGTHS = re.compile(r"(.*[/_])?(wave_?lengths?|wave|wl|wvl|wv|lambdas?)(_\w+)?", re.IGNORECASE)
 
@@ -93,31 +93,31 @@ def choose_variable(name: str, shapes: Shapes, request: Request) -> str:
     return "Band1" if is_gdal_stack(shapes) and not request.array else choose_array(name, shapes, request)
 
 
-def find_wavelengths(shapes: Shapes, shape: tuple[int, ...], load: Callable[[str], Any]) -> np.ndarray | None:
-    """Nanometres from a list that is named like wavelengths and is as long as an axis of the cube."""
-    for key, other in shapes.items():
-        if _WAVELENGTHS.fullmatch(key) and other and np.prod(other) == max(other) and max(other) in shape:
-            return in_nanometres(load(key))[0]
-    return None
+def find_wavelengths(
+    shapes: Shapes, shape: tuple[int, ...], load: Callable[[str], Any], *attributes: Mapping[str, Any]
+) -> np.ndarray | None:
+    """Nanometres from an array, or else an attribute, that is named like wavelengths and fits an axis."""
 
+    def fits(key: str, other: tuple[int, ...]) -> bool:
+        return bool(_WAVELENGTHS.fullmatch(key) and other and prod(other) == max(other) in shape)
 
-def wavelengths_among(attributes: Mapping[str, Any], shape: tuple[int, ...]) -> np.ndarray | None:
-    """The same, from the attributes of an array."""
-    lists = {key: np.asarray(value) for key, value in attributes.items() if _WAVELENGTHS.fullmatch(key)}
-    shapes = {key: values.shape for key, values in lists.items() if values.dtype.kind in "iuf"}
-    return find_wavelengths(shapes, shape, lists.get)
+    lists = [load(key) for key, other in shapes.items() if fits(key, other)]
+    for stated in attributes:
+        named = {key: np.asarray(stated[key]) for key in stated if _WAVELENGTHS.fullmatch(key)}
+        lists += [one for key, one in named.items() if one.dtype.kind in "iuf" and fits(key, one.shape)]
+    return next((centres for one in lists if (centres := in_nanometres(one)[0]) is not None), None)
 
 
 def axis_order(
     name: str,
     shape: tuple[int, ...],
     request: Request,
-    bands: int | None = None,
+    wavelengths: np.ndarray | None = None,
     convention: str | None = None,
 ) -> tuple[tuple[int, ...], str]:
     """The shape as three axes, and their order, such as "yxb".
 
-    It is settled by the user, by the number of `bands` that the file lists, by the format's convention,
+    It is settled by the user, by the number of `wavelengths` listed, by the format's convention,
     or by the two neighbouring axes of a square image.
     """
     shape = squeezed(shape)
@@ -126,7 +126,8 @@ def axis_order(
     if request.order:
         return shape, request.order
     orders = ("byx", "ybx", "yxb")
-    bands = bands if request.cube else 1
+    listed = None if wavelengths is None else len(wavelengths)
+    bands = listed if request.cube else 1
     possible = [order for order, length in zip(orders, shape, strict=True) if length == bands] or list(orders)
     if convention in possible:
         return shape, convention
@@ -161,21 +162,3 @@ def raw_scene(array: RawArray, layout: str, *details: object) -> Scene:
 def with_wavelengths(scene: Scene, wavelengths: np.ndarray | None) -> Scene:
     fits = wavelengths is not None and len(wavelengths) == scene.bands
     return replace(scene, wavelengths=wavelengths) if fits else scene
-
-
-def open_npy(file: File, request: Request) -> Scene:
-    with reading(file.path, ValueError), file.open() as stream:
-        first_version = npy.read_magic(stream) == (1, 0)
-        shape, fortran, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(
-            stream
-        )
-        offset = stream.tell()
-    if dtype.kind not in "biuf":
-        raise HsiError(f"{file.name} holds values of type {dtype}, not real numbers. Save a numeric array.")
-    choose_array(file.name, {"an array": shape}, replace(request, array=None))
-    shape, order = axis_order(file.name, shape, request)
-    direction = -1 if fortran else 1
-    array = RawArray(Plain(file), offset, shape[::direction], order[::direction], dtype)
-    scene = raw_scene(array, "NumPy")
-    file.require(array.end)
-    return scene

@@ -33,6 +33,13 @@ class ChunkedReader:
         return as_cube(self.part(tuple(spans[axis] for axis in self.order)), self.order)
 
 
+def read_part(array: Any, key: tuple[slice, ...]) -> np.ndarray:
+    """Slices of three axes, from an array that may lack the first or have more of length 1 before it."""
+    if array.ndim == 2:
+        return array[key[1:]][None]
+    return array[(0,) * (array.ndim - 3) + key]
+
+
 def chunked_scene(
     name: str,
     shape: tuple[int, ...],

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from hsitools.grid import Window
-from hsitools.io.bands import calibration, per_band, stored_nodata
 from hsitools.io.formats.raw import native
+from hsitools.io.metadata import calibration, per_band, stored_nodata
 from hsitools.io.scene import Scene
 
 

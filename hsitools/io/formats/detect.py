@@ -5,13 +5,14 @@ from pathlib import Path
 
 from hsitools.errors import HsiError
 from hsitools.io.formats import envi, tiff
-from hsitools.io.formats.arrays import Request, choose_variable, open_npy
+from hsitools.io.formats.arrays import HDF5, Request, choose_variable
 from hsitools.io.formats.envi_header import is_header
+from hsitools.io.formats.npy import open_npy
 from hsitools.io.gdal import open_gdal
 from hsitools.io.scene import Scene
 from hsitools.io.source import File, first_file, is_local, redact
 
-HDF5 = b"\x89HDF\r\n\x1a\n"
+ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 SELF_DESCRIBING = (*tiff.SIGNATURES, b"EHFA_HEADER_TAG")
 VECTOR = "vector data (points or polygons), not a raster. It can be given as --labels or --mask"
 NO_RASTER = {
@@ -33,12 +34,13 @@ UNLESS_GDAL_READS_IT = {
 def open_path(path: str, request: Request) -> Scene:
     name = redact(path)
     suffix = Path(name).suffix.lower()
-    if is_local(path) and Path(path).is_dir():
-        return _open_folder(path, request)
-    if suffix == ".zarr":
-        from hsitools.io.formats.netcdf import open_zarr
+    folder = is_local(path) and Path(path).is_dir()
+    if any(Path(path, marker).exists() for marker in ZARR_MARKERS) if folder else suffix == ".zarr":
+        from hsitools.io.formats.zarr_store import open_zarr
 
         return open_zarr(path, request)
+    if folder:
+        return _open_folder(path)
     file = first_file([path])
     if not file:
         # GDAL also opens what is no file, such as NETCDF:"scene.nc":reflectance, and says why it cannot.
@@ -100,11 +102,7 @@ def _open_hdf5(file: File, request: Request, matlab: bool) -> Scene:
         return open_netcdf4(file, root, key, request)
 
 
-def _open_folder(path: str, request: Request) -> Scene:
-    if any(Path(path, marker).exists() for marker in ("zarr.json", ".zgroup", ".zarray")):
-        from hsitools.io.formats.netcdf import open_zarr
-
-        return open_zarr(path, request)
+def _open_folder(path: str) -> Scene:
     try:
         return open_gdal(path)
     except HsiError:

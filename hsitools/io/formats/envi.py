@@ -11,7 +11,8 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
-from hsitools.io.formats.envi_header import band_fields, georeferencing, is_header, number, read_header
+from hsitools.io.formats.envi_header import band_fields, describes_tiff, is_header, number, read_header
+from hsitools.io.formats.envi_map import georeferencing
 from hsitools.io.formats.raw import RawArray, native
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.limits import check_size
@@ -61,7 +62,7 @@ def find_data(header: File) -> File:
     """The data file of a header. Several candidates are told apart by their size, or refused."""
     suffixes = dict.fromkeys([*DATA_SUFFIXES, *(suffix.upper() for suffix in DATA_SUFFIXES)])
     keys = read_header(header)
-    if "tiff" in keys.get("file type", "").lower():
+    if describes_tiff(keys):
         suffixes = dict.fromkeys(["", ".tif", ".tiff", ".TIF", ".TIFF"])
     names = [_sibling(header, suffix) for suffix in suffixes]
     if "file compression" in keys:

@@ -9,15 +9,15 @@ import h5py
 import numpy as np
 
 from hsitools.io.formats.arrays import (
+    HDF5,
     Request,
     axis_order,
     choose_array,
     find_wavelengths,
     raw_scene,
-    wavelengths_among,
     with_wavelengths,
 )
-from hsitools.io.formats.chunked import chunked_scene, unpacked_if_large
+from hsitools.io.formats.chunked import chunked_scene, read_part, unpacked_if_large
 from hsitools.io.formats.coding import with_attributes
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
@@ -26,7 +26,7 @@ from hsitools.io.source import File, origin, reading
 
 
 def is_hdf5(file: File) -> bool:
-    return file.head(8) == b"\x89HDF\r\n\x1a\n"
+    return file.head(8) == HDF5
 
 
 @contextmanager
@@ -51,13 +51,6 @@ class Hdf5Part:
             h5py.File(path, "r") as root,
         ):
             return read_part(root[self.dataset], key)
-
-
-def read_part(array: Any, key: tuple[slice, ...]) -> np.ndarray:
-    """Slices of three axes, from an array that may lack the first or have more of length 1 before it."""
-    if array.ndim == 2:
-        return array[key[1:]][None]
-    return array[(0,) * (array.ndim - 3) + key]
 
 
 def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool = False) -> Scene:
@@ -107,11 +100,10 @@ def open_bare_hdf5(file: File, root: h5py.File, request: Request, *, matlab: boo
     direction = -1 if matlab else 1
     shapes = {key: shape[::direction] for key, shape in numeric_datasets(root).items()}
     key = choose_array(file.name, shapes, request)
-    wavelengths = find_wavelengths(shapes, shapes[key], lambda other: root[other][()])
-    if wavelengths is None:
-        wavelengths = wavelengths_among({**root.attrs, **root[key].attrs}, shapes[key])
-    bands = None if wavelengths is None else len(wavelengths)
-    _, order = axis_order(file.name, shapes[key], request, bands, "yxb" if matlab else None)
+    wavelengths = find_wavelengths(
+        shapes, shapes[key], lambda other: root[other][()], root[key].attrs, root.attrs
+    )
+    _, order = axis_order(file.name, shapes[key], request, wavelengths, "yxb" if matlab else None)
     if matlab:
         order = "bxy" if len(shapes[key]) == 2 else order[::-1]
     scene = with_attributes(with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key])

@@ -84,8 +84,7 @@ def open_matlab(file: File, request: Request) -> Scene:
     shapes = _shapes(file, request)
     key = choose_array(file.name, shapes, request)
     wavelengths = find_wavelengths(shapes, shapes[key], lambda other: _load(file, other))
-    bands = None if wavelengths is None else len(wavelengths)
-    shape, order = axis_order(file.name, shapes[key], request, bands, "yxb")
+    shape, order = axis_order(file.name, shapes[key], request, wavelengths, "yxb")
     check_size(file.name, *(shape[order.index(axis)] for axis in "yxb"))
     copy = Plain(file, AsNpy(file, key, shape, order), (key, order))
     # MATLAB stores whole numbers in the smallest type that holds them, which only loading reveals.

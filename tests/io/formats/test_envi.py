@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsitools import HsiError
-from hsitools.io.formats.envi_header import georeferencing, items, parse_header
+from hsitools.io.formats.envi_header import items, parse_header
+from hsitools.io.formats.envi_map import georeferencing
 from hsitools.io.open import open_band, open_scene
 
 NANOMETRES = np.linspace(400, 950, 12)

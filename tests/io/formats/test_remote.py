@@ -12,8 +12,8 @@ from scipy.io import savemat
 
 import hsitools
 from hsitools import HsiError
-from hsitools.io.gdal import redact
 from hsitools.io.open import open_scene
+from hsitools.io.source import redact
 
 
 @pytest.fixture

@@ -1,0 +1,117 @@
+"""Any DataArray as a scene."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hsitools.errors import HsiError
+from hsitools.grid import Window
+from hsitools.io.coordinates import axes_of, grid_of
+from hsitools.io.formats.coding import Coding, Decoded
+from hsitools.io.formats.raw import native
+from hsitools.io.metadata import calibration, in_nanometres, per_band, wavelengths_in_names
+from hsitools.io.scene import Scene
+from hsitools.io.source import redact
+
+LARGEST_BLOCK = 1 << 20
+"""Pixels in a dask chunk, above which tiles take no notice of the chunks."""
+
+
+@dataclass(frozen=True)
+class VariableReader:
+    """Windows of a variable (y, x) or (y, x, band). One in memory gives views."""
+
+    variable: xr.Variable
+    axes: tuple
+    dtype: np.dtype
+
+    def __call__(self, window: Window) -> np.ndarray:
+        part = self.variable.isel(dict(zip(self.axes[:2], window.slices, strict=True)))
+        # The caller is already one of dask's workers.
+        values = part.compute(scheduler="synchronous").transpose(*self.axes).values
+        return values.astype(self.dtype, copy=False)
+
+    def cube(self, window: Window) -> np.ndarray:
+        return np.atleast_3d(self(window))
+
+
+def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
+    """A Scene that reads from a DataArray. `axes` names its (y, x, band) dimensions, if they do not."""
+    origin = array.encoding.get("hsitools")
+    name = redact(array.encoding.get("source") or "the array")
+    if array.ndim > 3:
+        array = array.squeeze([dim for dim in array.dims if array.sizes[dim] == 1 and dim not in ("y", "x")])
+    if not array.size:
+        raise HsiError(f"The array is empty: its sizes are {dict(array.sizes)}. Check how it was sliced.")
+    axes = axes or axes_of(array)
+    grid = grid_of(array, axes)
+    coding = Coding.of(array)
+    blocks = (1, grid.width)
+    chunk = tuple(max(array.variable.chunksizes[dim]) for dim in axes[:2]) if array.chunks else None
+    if chunk and chunk[0] * chunk[1] <= LARGEST_BLOCK:
+        blocks = (chunk[0], chunk[1])
+    valid = array.coords.get("valid")
+    masked = valid is not None and set(valid.dims) == set(axes[:2])
+    return Scene(
+        name=name,
+        grid=grid,
+        dtype=coding.dtype,
+        read=Decoded(VariableReader(array.variable, axes, native(array.dtype)).cube, coding),
+        blocks=blocks,
+        compressed=blocks == chunk,
+        layout="DataArray",
+        nodata=coding.nodata,
+        read_mask=VariableReader(array["valid"].variable, axes[:2], np.dtype(bool)) if masked else None,
+        files=origin.scene.files if origin else (name,) * os.path.isfile(name),  # noqa: PTH113
+        **_band_fields(array, axes[2] if len(axes) == 3 else None, name),
+    )
+
+
+def _band_fields(array: xr.DataArray, dim: Any, name: str) -> dict[str, Any]:
+    """The fields of a Scene that describe bands, from coordinates or else from attributes."""
+    bands = array.sizes.get(dim, 1)
+    along = {str(key).lower(): values for key, values in array.coords.items() if values.dims == (dim,)}
+    attributes = {str(key).lower(): value for key, value in array.attrs.items()}
+
+    def listed(*keys: str) -> np.ndarray | None:
+        for key in keys:
+            if key in along and along[key].dtype.kind in "biuf":
+                return along[key].values.astype(float)
+            # rioxarray also leaves the first band's own tags among the attributes.
+            value = np.asarray(attributes.get(key))
+            if value.dtype.kind in "biuf" and value.shape == (bands,):
+                return value.astype(float)
+        return None
+
+    spectral = ("wavelength", "wavelengths", "wl", "wvl")
+    units = next((along[key].attrs.get("units") for key in spectral if key in along), None)
+    wavelengths, fwhm = in_nanometres(
+        listed(*spectral), listed("fwhm"), units or attributes.get("wavelength_units")
+    )
+    names = attributes.get("long_name")
+    if wavelengths is None and isinstance(names, tuple | list) and len(names) == bands:
+        wavelengths = wavelengths_in_names(names)
+    if wavelengths is None and (numbers := listed(str(dim).lower())) is not None:
+        wavelengths = wavelengths_in_names([str(number) for number in numbers])
+    good, selected = listed("good_band", "good_wavelengths", "bbl"), listed("selected")
+    scale, offset = listed("scale"), listed("offset")
+    if scale is None:
+        scale = per_band(attributes.get("scales"), bands, "scales", name)
+        offset = per_band(attributes.get("offsets"), bands, "offsets", name)
+    return {
+        "bands": bands,
+        "wavelengths": wavelengths,
+        "fwhm": fwhm,
+        "flagged": None if good is None else good == 0,
+        "selected": None if selected is None else selected != 0,
+        **calibration(
+            attributes.get("scale_factor") if scale is None else scale,
+            attributes.get("add_offset") if offset is None else offset,
+            bands,
+        ),
+    }
