@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +13,7 @@ from hsitools.grid import Grid, Window
 from hsitools.io.formats import envi, tiff, vrt
 from hsitools.io.formats.alpha import without_alpha
 from hsitools.io.formats.chunked import unpacked_if_large
+from hsitools.io.formats.coding import Decoded
 from hsitools.io.formats.envi_header import band_fields, describes_tiff, read_header
 from hsitools.io.formats.gdal_tags import as_header
 from hsitools.io.formats.handles import Handles
@@ -39,19 +39,6 @@ class GdalReader:
     def mask(self, window: Window) -> np.ndarray:
         with self.handles.borrow() as dataset:
             return dataset.read_masks(1, window=window.ranges) > 0
-
-
-@dataclass(frozen=True)
-class OneNodata:
-    """Rewrites the nodata values of bands that each have their own."""
-
-    read: Callable[[Window], np.ndarray]
-    own: np.ndarray
-    common: float
-
-    def __call__(self, window: Window) -> np.ndarray:
-        values = self.read(window)
-        return np.where(values == self.own, values.dtype.type(self.common), values)
 
 
 def open_gdal(path: str, *, spectra: bool = False, parents: tuple[str, ...] = ()) -> Scene:
@@ -81,9 +68,11 @@ def open_gdal(path: str, *, spectra: bool = False, parents: tuple[str, ...] = ()
     if document:
         within = (*parents, file.path if file else path)
         scene = vrt.with_members(scene, document, file, lambda member: open_gdal(member, parents=within))
+    if alphas and scene.bands > 1:
+        scene, own_nodata = without_alpha(scene, alphas[-1]), np.delete(own_nodata, alphas[-1])
     if scene.nodata is not None and len(np.unique(own_nodata)) > 1:
-        scene = replace(scene, read=OneNodata(scene.read, own_nodata, scene.nodata))
-    return without_alpha(scene, alphas[-1]) if alphas and scene.bands > 1 else scene
+        return replace(scene, read=Decoded(scene.read, scene.dtype, scene.nodata, (own_nodata,)))
+    return scene
 
 
 def _check(dataset: Any, name: str) -> None:

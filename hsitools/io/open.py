@@ -15,6 +15,7 @@ from hsitools.fingerprint import file_state, fingerprint
 from hsitools.grid import Window
 from hsitools.io.bands import Ranges, select_bands
 from hsitools.io.formats.arrays import Request
+from hsitools.io.formats.coding import Decoded
 from hsitools.io.formats.detect import open_path
 from hsitools.io.limits import check_size
 from hsitools.io.metadata import calibration, per_band, stored_nodata
@@ -54,7 +55,11 @@ def open_scene(
             raise OptionError(
                 f"--nodata {nodata:g} cannot occur in {scene.name}, whose values are {scene.dtype}."
             )
-        scene = _changed(scene, stored, nodata=stored)
+        read = scene.read
+        if isinstance(read, Decoded):
+            # It would go on writing the file's nodata value, which no longer counts as missing.
+            read = replace(read, nodata=stored, others=())
+        scene = _changed(scene, stored, nodata=stored, read=read)
     return scene if mask is None else _masked(scene, mask)
 
 

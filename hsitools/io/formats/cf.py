@@ -19,8 +19,8 @@ from hsitools.io.formats.arrays import (
     find_wavelengths,
     is_gdal_stack,
 )
-from hsitools.io.formats.coding import Coding, Decoded
-from hsitools.io.formats.dataarray import scene_of
+from hsitools.io.formats.coding import decoded
+from hsitools.io.formats.dataarray import undecoded_scene
 from hsitools.io.formats.envi_header import band_fields
 from hsitools.io.scene import Scene
 
@@ -29,8 +29,10 @@ Pixels = Callable[[str, str], Scene]
 """Gives the bare scene of a variable, from its name and the order of its axes."""
 
 
-def described_scene(dataset: xr.Dataset, variable: str, request: Request, pixels: Pixels) -> Scene:
-    """The scene of a variable, with what the dataset says about its grid and its bands."""
+def described_scene(
+    dataset: xr.Dataset, variable: str, request: Request, pixels: Pixels, *, north_up: bool = False
+) -> Scene:
+    """The scene of a variable, with what the dataset says about its grid, its bands and its values."""
     # Wavelengths and the CRS are often stored as data, not as coordinates.
     small = [key for key, other in dataset.data_vars.items() if other.ndim <= 1]
     array = dataset.set_coords(small)[variable]
@@ -46,15 +48,14 @@ def described_scene(dataset: xr.Dataset, variable: str, request: Request, pixels
     stored = pixels(variable, order)
     if "valid" in array.coords:
         array["valid"].variable.load()
-    described = scene_of(array, tuple(names[axis] for axis in "yxb" if axis in names))
+    described = undecoded_scene(array, tuple(names[axis] for axis in "yxb" if axis in names))
     kept = ("name", "read", "blocks", "compressed", "layout", "files", "identity")
     scene = replace(described, **{field: getattr(stored, field) for field in kept})
     if variable == "Band1" and is_gdal_stack(dataset) and not request.array:
         scene = _stacked(dataset, scene, order, pixels)
-    scene = replace(scene, read=Decoded(scene.read, Coding.of(array)))
     if "GDAL" in dataset.attrs and _bottom_up(array, names["y"], scene.grid.transform):
-        return replace(scene, read=Flipped(scene.read, scene.grid.height))
-    return scene
+        scene = replace(scene, read=Flipped(scene.read, scene.grid.height))
+    return decoded(_north_up(scene) if north_up else scene, array.attrs)
 
 
 def _bottom_up(array: xr.DataArray, y: Hashable, transform: Affine | None) -> bool:
@@ -106,7 +107,7 @@ class Flipped:
         return values[::-1].copy(order="K")
 
 
-def north_up(scene: Scene) -> Scene:
+def _north_up(scene: Scene) -> Scene:
     """NetCDF often stores the southern row first. GDAL and QGIS show it north up, so its map is too."""
     transform, height = scene.grid.transform, scene.grid.height
     if transform is None or transform.e < 0 or transform.b or transform.d:

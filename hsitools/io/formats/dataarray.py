@@ -12,7 +12,7 @@ import xarray as xr
 from hsitools.errors import HsiError
 from hsitools.grid import Window
 from hsitools.io.coordinates import axes_of, grid_of
-from hsitools.io.formats.coding import Coding, Decoded
+from hsitools.io.formats.coding import ANY, Interval, decoded, valid_range
 from hsitools.io.formats.raw import native
 from hsitools.io.metadata import calibration, in_nanometres, per_band, wavelengths_in_names
 from hsitools.io.scene import Scene
@@ -40,8 +40,28 @@ class VariableReader:
         return np.atleast_3d(self(window))
 
 
-def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
-    """A Scene that reads from a DataArray. `axes` names its (y, x, band) dimensions, if they do not."""
+def scene_of(array: xr.DataArray) -> Scene:
+    """A Scene that reads from a DataArray."""
+    return decoded(undecoded_scene(array), array.attrs, _valid_values(array))
+
+
+def _valid_values(array: xr.DataArray) -> Interval:
+    """xarray keeps a file's valid range as it is, even when it scales the values or computes others."""
+    encoding = array.encoding
+    # Arithmetic drops the encoding.
+    if "dtype" not in encoding:
+        return ANY
+    low, high = valid_range(encoding | array.attrs, np.dtype(encoding["dtype"]))
+    if not {"scale_factor", "add_offset"} & set(encoding):
+        return low, high
+    slack = 0 if np.dtype(encoding["dtype"]).kind == "f" else 0.5
+    scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
+    ends = np.array([[low - slack], [high + slack]]) * scale + offset
+    return float(ends.min()), float(ends.max())
+
+
+def undecoded_scene(array: xr.DataArray, axes: tuple | None = None) -> Scene:
+    """The values as they are, with no nodata yet. `axes` names the (y, x, band) dimensions."""
     origin = array.encoding.get("hsitools")
     name = redact(array.encoding.get("source") or "the array")
     if array.ndim > 3:
@@ -50,7 +70,6 @@ def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
         raise HsiError(f"The array is empty: its sizes are {dict(array.sizes)}. Check how it was sliced.")
     axes = axes or axes_of(array)
     grid = grid_of(array, axes)
-    coding = Coding.of(array)
     blocks = (1, grid.width)
     chunk = tuple(max(array.variable.chunksizes[dim]) for dim in axes[:2]) if array.chunks else None
     if chunk and chunk[0] * chunk[1] <= LARGEST_BLOCK:
@@ -60,12 +79,11 @@ def scene_of(array: xr.DataArray, axes: tuple | None = None) -> Scene:
     return Scene(
         name=name,
         grid=grid,
-        dtype=coding.dtype,
-        read=Decoded(VariableReader(array.variable, axes, native(array.dtype)).cube, coding),
+        dtype=native(array.dtype),
+        read=VariableReader(array.variable, axes, native(array.dtype)).cube,
         blocks=blocks,
         compressed=blocks == chunk,
         layout="DataArray",
-        nodata=coding.nodata,
         read_mask=VariableReader(array["valid"].variable, axes[:2], np.dtype(bool)) if masked else None,
         files=origin.scene.files if origin else (name,) * os.path.isfile(name),  # noqa: PTH113
         **_band_fields(array, axes[2] if len(axes) == 3 else None, name),

@@ -106,5 +106,7 @@ def open_bare_hdf5(file: File, root: h5py.File, request: Request, *, matlab: boo
     _, order = axis_order(file.name, shapes[key], request, wavelengths, "yxb" if matlab else None)
     if matlab:
         order = "bxy" if len(shapes[key]) == 2 else order[::-1]
-    scene = with_attributes(with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key])
+    scene = with_attributes(
+        with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key].attrs
+    )
     return replace(scene, layout=scene.layout.replace("HDF5", "MATLAB 7.3") if matlab else scene.layout)

@@ -11,7 +11,7 @@ from hsitools.io.formats.arrays import (
     choose_variable,
     raw_scene,
 )
-from hsitools.io.formats.cf import UNDECODED, described_scene, north_up
+from hsitools.io.formats.cf import UNDECODED, described_scene
 from hsitools.io.formats.hdf5 import hdf5_scene
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
@@ -30,9 +30,13 @@ def open_netcdf4(file: File, root: Any, key: str, request: Request) -> Scene:
         ) as dataset,
     ):
         scene = described_scene(
-            dataset, variable, request, lambda name, order: hdf5_scene(file, root[group or "/"][name], order)
+            dataset,
+            variable,
+            request,
+            lambda name, order: hdf5_scene(file, root[group or "/"][name], order),
+            north_up=True,
         )
-    return north_up(replace(scene, layout=scene.layout.replace("HDF5", "NetCDF-4")))
+    return replace(scene, layout=scene.layout.replace("HDF5", "NetCDF-4"))
 
 
 def open_netcdf3(file: File, request: Request) -> Scene:
@@ -59,4 +63,4 @@ def open_netcdf3(file: File, request: Request) -> Scene:
         with xr.open_dataset(path, engine="scipy", **UNDECODED) as dataset:
             shapes = {name: place[0] for name, place in places.items()}
             key = choose_variable(file.name, shapes, request)
-            return north_up(described_scene(dataset, key, request, pixels))
+            return described_scene(dataset, key, request, pixels, north_up=True)

@@ -78,7 +78,7 @@ def open_zarr(path: str, request: Request) -> Scene:
                 shapes, shapes[key], lambda other: arrays[other][...], arrays[key].attrs, root.attrs
             )
             _, order = axis_order(name, shapes[key], request, wavelengths)
-            return with_attributes(with_wavelengths(pixels(key, order), wavelengths), arrays[key])
+            return with_attributes(with_wavelengths(pixels(key, order), wavelengths), arrays[key].attrs)
         if not key:
             alone = xr.Dataset(
                 {key: (dims, np.broadcast_to(root.dtype.type(0), root.shape), dict(root.attrs))}
