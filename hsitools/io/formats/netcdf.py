@@ -53,7 +53,8 @@ def open_netcdf3(file: File, request: Request) -> Scene:
         return raw_scene(RawArray(source, offset, (1, *shape)[-3:], order, dtype, gap), "NetCDF-3", name)
 
     with source.path() as path, reading(file.path, ValueError, TypeError, IndexError):
-        with netcdf_file(path, mmap=True) as mapped:
+        # SciPy cannot close a file whose header it gave up on, and warns whenever it is collected.
+        with path.open("rb") as stream, netcdf_file(stream, mmap=True) as mapped:
             start = mapped._mm_buf.ctypes.data
             places = {
                 name: (one.shape, one.data.strides, one.data.ctypes.data - start, one.data.dtype)

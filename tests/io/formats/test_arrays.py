@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -173,8 +174,10 @@ def test_a_changed_or_damaged_zarr_chunk(cube):
 
 
 @pytest.mark.parametrize("path", ["plain.nc", "classic.nc"])
-def test_truncated_netcdf(cube, path):
+def test_truncated_netcdf(cube, path, recwarn):
     WRITERS[path](cube, path)
     os.truncate(path, 30_000)
     with pytest.raises(HsiError, match=path):
         open_scene(path)
+    gc.collect()
+    assert not [warning for warning in recwarn if "Cannot close" in str(warning.message)]
