@@ -1,5 +1,7 @@
 """Where an ENVI header places its image on Earth. GDAL names the CRS."""
 
+import logging
+import math
 import re
 import uuid
 from collections.abc import Mapping
@@ -12,6 +14,17 @@ from rasterio.io import MemoryFile
 from hsitools.errors import HsiError
 from hsitools.io import virtual
 from hsitools.io.formats.envi_header import items
+
+UNITS = {
+    r"m|met(er|re)s?": "Meters",
+    r"km|kilomet(er|re)s?": "Km",
+    r"(international )?(feet|foot|ft)": "Feet",
+    r"(us |u\.s\. )?survey (feet|foot|ft)|us (feet|foot|ft)|(feet|foot|ft) ?us": "Survey Feet",
+    r"yards": "Yards",
+    r"miles": "Miles",
+    r"nautical miles": "Nautical Miles",
+}
+"""Spellings of lengths. GDAL knows the names on the right, survey feet apart, and passes over any other."""
 
 
 def georeferencing(header: Mapping[str, str], name: str) -> tuple[Affine | None, CRS | None]:
@@ -34,15 +47,12 @@ def georeferencing(header: Mapping[str, str], name: str) -> tuple[Affine | None,
             f"In {name}, 'map info' is {header['map info'][:100]!r}. "
             "It needs a projection, a reference pixel, its easting and northing, and two pixel sizes."
         ) from None
-    rest = [
-        re.sub(r"(?i)^units[\s=]+", "units=", field)
-        for field in fields[7:]
-        if "rotation" not in field.lower()
-    ]
+    rest = [field for field in fields[7:] if not re.match("rotation|units", field, re.IGNORECASE)]
     if fields[0].upper() == "UTM" and len(rest) > 1:
         rest[1] = _hemisphere(rest[1], north)
     upright = ", ".join([fields[0], "1", "1", *fields[3:7], *rest])
-    placed, crs = _through_gdal({**header, "map info": upright})
+    units = re.search(r"\bunits[\s=]+([^,}]*)", header["map info"], re.IGNORECASE)
+    placed, crs = _in_units({**header, "map info": upright}, units[1].strip() if units else "", name)
     if turn and turn[1] == "180":
         # This is how GDAL writes a grid whose rows run from south to north.
         placed, angle = placed @ Affine.scale(1, -1), 0
@@ -53,6 +63,42 @@ def georeferencing(header: Mapping[str, str], name: str) -> tuple[Affine | None,
         @ Affine.translation(1 - column, 1 - row)
     )
     return transform, crs if crs and (crs.is_projected or crs.is_geographic) else None
+
+
+def _in_units(header: Mapping[str, str], written: str, name: str) -> tuple[Affine, CRS | None]:
+    """The place that `header`, whose `map info` names no units, gives in the units `written`.
+
+    ENVI's `Feet` are international, but GDAL writes that word for survey feet too, and lets it overrule the
+    CRS when reading. The two differ by 2 parts in a million, which is metres in a State Plane zone.
+    """
+    placed, own = _through_gdal(header)
+
+    def converted(units: str) -> tuple[Affine, CRS | None]:
+        return _through_gdal({**header, "map info": f"{header['map info']}, units={units}"})
+
+    if not written or not own:
+        return placed, own
+    if not own.is_projected:
+        return converted(written)
+    spelt = re.sub(r"[\s_-]+", " ", written.lower())
+    units = next((units for pattern, units in UNITS.items() if re.fullmatch(pattern, spelt)), None)
+    defined = "coordinate system string" in header
+    if units is None and not defined:
+        raise HsiError(
+            f"In {name}, 'map info' has units={written}, which is no known length. "
+            f"Write one of {', '.join(UNITS.values())}, or add a 'coordinate system string'."
+        )
+    if units is None or (units == "Feet" and "foot" in own.linear_units.lower()):
+        return placed, own
+    if units == "Survey Feet":
+        same = math.isclose(own.linear_units_factor[1], 1200 / 3937)
+        return placed, own if same else CRS.from_dict(own.to_dict() | {"units": "us-ft"})
+    if spelt == "feet" and not defined:
+        logging.getLogger("hsitools").warning(
+            f"{name} does not say which feet it means, so they are international feet, as in ENVI. "
+            "For US survey feet, write units=Survey Feet in its 'map info'."
+        )
+    return converted(units)
 
 
 def _hemisphere(word: str, northing: float) -> str:

@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rasterio.warp
 from affine import Affine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hsitools
 from hsitools import HsiError
 from hsitools.io.formats.envi_header import items, parse_header
 from hsitools.io.formats.envi_map import georeferencing
@@ -206,6 +208,50 @@ def test_grids_that_gdal_wrote(values, write_tiff, transform):
     grid = open_scene(write_tiff("x.img", values, driver="ENVI", transform=transform, crs="EPSG:3035")).grid
     assert grid.transform.almost_equals(transform)
     assert grid.crs.to_epsg() == 3035
+
+
+FEET = Affine(3, 0, 6_000_000, 0, -3, 2_100_000)
+
+
+def metres_from(code, grid):
+    """How far the grid's corner lies from where the same numbers are in the CRS `code`."""
+    ours, theirs = (
+        rasterio.warp.transform(crs, "EPSG:26910", [grid.transform.c], [grid.transform.f])
+        for crs in (grid.crs, f"EPSG:{code}")
+    )
+    return math.dist(np.ravel(ours), np.ravel(theirs))
+
+
+@pytest.mark.parametrize("code", [2227, 26743, 2222])
+def test_the_coordinate_system_says_which_feet(values, write_tiff, code, caplog):
+    write_tiff("x.img", values, driver="ENVI", transform=FEET, crs=f"EPSG:{code}")
+    assert "units=Feet" in Path("x.hdr").read_text()
+    hsitools.run("kmeans", "x.img", output="map.tif", clusters=2)
+    with rasterio.open("map.tif") as dataset:
+        assert (dataset.crs.to_epsg(), dataset.transform) == (code, FEET)
+    assert "which feet" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("datum", "units", "code", "metres"),
+    [
+        (83, "Survey Feet", 2227, 0),
+        (83, "US Feet", 2227, 0),
+        (83, "Foot_US", 2227, 0),
+        (83, "Feet", 2227, 3.9),
+        (27, "Feet", 26743, 0),
+    ],
+)
+def test_state_plane_with_no_coordinate_system(values, write_envi, caplog, datum, units, code, metres):
+    info = f"State Plane (NAD {datum}), 1, 1, 6000000, 2100000, 3, 3, 403, units={units}"
+    grid = open_scene(write_envi("x.img", values, extra=f"map info = {{{info}}}")).grid
+    assert metres_from(code, grid) == pytest.approx(metres, abs=0.05)
+    assert ("which feet" in caplog.text) == bool(metres)
+
+
+def test_an_unknown_length_is_not_taken_for_metres():
+    with pytest.raises(HsiError, match="units=Chains"):
+        georeferencing({"map info": "UTM, 1, 1, 5e5, 4e6, 1, 1, 11, North, WGS-84, units=Chains"}, "x")
 
 
 words = st.text("abcdefghij", min_size=1, max_size=6)
