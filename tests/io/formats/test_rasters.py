@@ -15,7 +15,9 @@ from rasterio.vrt import WarpedVRT
 
 from hsitools import HsiError
 from hsitools.io.formats import chunked
+from hsitools.io.gdal import GdalReader
 from hsitools.io.open import open_scene
+from hsitools.io.screen import read_pixels
 
 TILES = {"tiled": True, "blockxsize": 16, "blockysize": 32}
 NANOMETRES = np.linspace(400, 950, 12)
@@ -147,6 +149,31 @@ def test_an_alpha_band_is_a_mask_and_no_band(values, write_tiff):
     np.testing.assert_array_equal(scene.read(scene.grid.whole), values)
     np.testing.assert_array_equal(scene.read_mask(scene.grid.whole), opaque)
     np.testing.assert_allclose(scene.wavelengths, NANOMETRES)
+
+
+@pytest.mark.parametrize("alpha", [3, 12])
+def test_a_file_with_alpha_is_read_once_for_each_tile(values, write_tiff, monkeypatch, alpha):
+    opaque = values[..., 0] > 4000
+    with rasterio.open(
+        write_tiff("x.tif", np.insert(values, alpha, opaque, -1), compress="lzw"), "r+"
+    ) as dataset:
+        dataset.colorinterp = [
+            *dataset.colorinterp[:alpha],
+            ColorInterp.alpha,
+            *dataset.colorinterp[alpha + 1 :],
+        ]
+    scene, reads, real = open_scene("x.tif"), [], GdalReader.__call__
+    monkeypatch.setattr(
+        GdalReader, "__call__", lambda self, window: reads.append(window) or real(self, window)
+    )
+    tiles = list(scene.grid.tiles((20, 20)))
+    for tile in tiles:
+        stored, usable = read_pixels(scene, tile)
+        np.testing.assert_array_equal(stored, values[tile.slices].reshape(-1, 12))
+        np.testing.assert_array_equal(usable, opaque[tile.slices].ravel())
+    assert reads == tiles
+    scene.read_mask(tiles[0])
+    np.testing.assert_array_equal(scene.read(tiles[1]), values[tiles[1].slices])
 
 
 def test_the_files_mask_and_the_users_are_combined(values, write_tiff):
