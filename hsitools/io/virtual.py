@@ -8,13 +8,13 @@ import ctypes
 import io
 import os
 import re
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import rasterio
 from rasterio._path import _parse_path
+
+from hsitools.io.libgdal import libgdal
 
 FIXED = {
     "GDAL_CACHEMAX": 64 << 20,
@@ -32,19 +32,6 @@ DEFAULTS = {
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
     "GDAL_HTTP_MAX_RETRY": "2",
     "GDAL_HTTP_RETRY_DELAY": "1",
-}
-_SIGNATURES = {
-    "VSIFOpenExL": (c_void_p, c_char_p, c_char_p, c_int),
-    "VSIFSeekL": (c_int, c_void_p, c_uint64, c_int),
-    "VSIFTellL": (c_uint64, c_void_p),
-    "VSIFReadL": (c_size_t, c_void_p, c_size_t, c_size_t, c_void_p),
-    "VSIFCloseL": (c_int, c_void_p),
-    "VSIErrorReset": (None,),
-    "VSIGetLastErrorMsg": (c_char_p,),
-    "VSICurlPartialClearCache": (None, c_char_p),
-    "VSIGetFileMetadata": (POINTER(c_char_p), c_char_p, c_char_p, c_void_p),
-    "CSLFetchNameValue": (c_char_p, POINTER(c_char_p), c_char_p),
-    "CSLDestroy": (None, POINTER(c_char_p)),
 }
 
 
@@ -72,27 +59,16 @@ def archive_of(path: str) -> str | None:
     return next((str(part.absolute()) for part in (inside, *inside.parents) if os.path.isfile(part)), None)  # noqa: PTH113
 
 
-@cache
-def _gdal() -> ctypes.CDLL:
-    # On Linux and macOS a library's symbols are found through a module that links to it.
-    bundled = Path(rasterio.__file__).parents[1].glob("rasterio.libs/gdal*.dll")
-    library = ctypes.CDLL(str(next(bundled, rasterio._base.__file__)))
-    for name, (result, *arguments) in _SIGNATURES.items():
-        getattr(library, name).restype = result
-        getattr(library, name).argtypes = arguments
-    return library
-
-
 class _Stream(io.RawIOBase):
     def __init__(self, path: str, options: dict[str, Any]) -> None:
         self.options, self.position, self.handle = options, 0, None
         with environment(options | NO_LISTING):
-            _gdal().VSIErrorReset()
-            self.handle = _gdal().VSIFOpenExL(path.encode(), b"rb", 1)
+            libgdal().VSIErrorReset()
+            self.handle = libgdal().VSIFOpenExL(path.encode(), b"rb", 1)
             if not self.handle:
-                raise OSError(_gdal().VSIGetLastErrorMsg().decode(errors="replace") or "no such file")
-            _gdal().VSIFSeekL(self.handle, 0, os.SEEK_END)
-            self.size = _gdal().VSIFTellL(self.handle)
+                raise OSError(libgdal().VSIGetLastErrorMsg().decode(errors="replace") or "no such file")
+            libgdal().VSIFSeekL(self.handle, 0, os.SEEK_END)
+            self.size = libgdal().VSIFTellL(self.handle)
 
     def readable(self) -> bool:
         return True
@@ -109,8 +85,8 @@ class _Stream(io.RawIOBase):
         if wanted <= 0:
             return 0
         with environment(self.options):
-            _gdal().VSIFSeekL(self.handle, self.position, os.SEEK_SET)
-            count = _gdal().VSIFReadL((ctypes.c_char * wanted).from_buffer(buffer), 1, wanted, self.handle)
+            libgdal().VSIFSeekL(self.handle, self.position, os.SEEK_SET)
+            count = libgdal().VSIFReadL((ctypes.c_char * wanted).from_buffer(buffer), 1, wanted, self.handle)
         if count < wanted:
             raise OSError("it ended early, or its server does not answer range requests")
         self.position += count
@@ -118,7 +94,7 @@ class _Stream(io.RawIOBase):
 
     def close(self) -> None:
         if self.handle:
-            _gdal().VSIFCloseL(self.handle)
+            libgdal().VSIFCloseL(self.handle)
             self.handle = None
         super().close()
 
@@ -141,9 +117,9 @@ def size_and_tag(path: str, options: dict[str, Any]) -> tuple[int, bytes | None]
     if remote:
         # A file inside a remote archive is as old as the archive.
         folder = re.split(r"(?<=\.zip)|(?<=\.tar)", remote[0])[0]
-        _gdal().VSICurlPartialClearCache(folder.encode())
+        libgdal().VSICurlPartialClearCache(folder.encode())
     with _Stream(path, options) as stream, environment(options):
-        headers = _gdal().VSIGetFileMetadata(path.encode(), b"HEADERS", None)
-        tag = _gdal().CSLFetchNameValue(headers, b"ETag")
-        _gdal().CSLDestroy(headers)
+        headers = libgdal().VSIGetFileMetadata(path.encode(), b"HEADERS", None)
+        tag = libgdal().CSLFetchNameValue(headers, b"ETag")
+        libgdal().CSLDestroy(headers)
         return stream.size, tag

@@ -19,6 +19,7 @@ from hsitools.io.formats.arrays import (
 )
 from hsitools.io.formats.chunked import chunked_scene, read_part, unpacked_if_large
 from hsitools.io.formats.coding import with_attributes
+from hsitools.io.formats.hdf5_chunks import Inflated, can_inflate
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.scene import Scene
@@ -43,6 +44,7 @@ class Hdf5Part:
 
     source: Plain
     dataset: str
+    inflate: bool
 
     def __call__(self, key: tuple[slice, ...]) -> np.ndarray:
         with (
@@ -50,7 +52,8 @@ class Hdf5Part:
             reading(self.source.file.path, KeyError),
             h5py.File(path, "r") as root,
         ):
-            return read_part(root[self.dataset], key)
+            dataset = root[self.dataset]
+            return read_part(Inflated(dataset) if self.inflate else dataset, key)
 
 
 def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool = False) -> Scene:
@@ -69,7 +72,7 @@ def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool
         return raw_scene(array, "HDF5", dataset.name)
     rows = tuple(1 if axis == "y" else length for axis, length in zip(order, shape, strict=True))
     chunks = tuple(map(min, (1, *dataset.chunks)[-3:], shape)) if dataset.chunks else rows
-    part = Hdf5Part(Plain(file), dataset.name)
+    part = Hdf5Part(Plain(file), dataset.name, can_inflate(dataset))
     scene = chunked_scene(
         file.name,
         shape,

@@ -1,0 +1,87 @@
+"""Inflates the chunks of gzip-compressed HDF5, as most sensor products are, outside the HDF5 library.
+
+h5py holds one lock for the whole process while HDF5 inflates, so it uses one core however many threads
+read. GDAL's wheels also inflate with libdeflate, which is twice as fast as zlib.
+"""
+
+import ctypes
+import sys
+from itertools import product
+from math import prod
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py.h5z import FILTER_DEFLATE, FILTER_SHUFFLE
+
+from hsitools.io.libgdal import libgdal
+
+SMALLEST_CHUNK = 8 << 10
+"""Bytes below which a chunk costs more in Python than it saves."""
+
+
+def can_inflate(dataset: h5py.Dataset) -> bool:
+    """Whether the chunks are NumPy's own values, shuffled or not, and then compressed with gzip."""
+    properties = dataset.id.get_create_plist()
+    filters = [properties.get_filter(index)[0] for index in range(properties.get_nfilters())]
+    return (
+        filters in ([FILTER_DEFLATE], [FILTER_SHUFFLE, FILTER_DEFLATE])
+        and dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype)
+        and prod(dataset.chunks) * dataset.dtype.itemsize >= SMALLEST_CHUNK
+        # On Windows, only some builds of rasterio let GDAL's functions be found.
+        and sys.platform != "win32"
+    )
+
+
+class Inflated:
+    """A dataset that passes `can_inflate`, to be indexed with an integer or a plain slice on each axis."""
+
+    def __init__(self, dataset: h5py.Dataset) -> None:
+        self.dataset, self.shuffled = dataset, dataset.shuffle
+        self.shape, self.ndim, self.chunks, self.dtype = (
+            dataset.shape,
+            dataset.ndim,
+            dataset.chunks,
+            dataset.dtype,
+        )
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        spans = [
+            range(length)[part] if isinstance(part, slice) else range(part, part + 1)
+            for part, length in zip(key, self.shape, strict=True)
+        ]
+        values = np.empty([len(span) for span in spans], self.dtype)
+        for pieces in product(*map(_pieces, spans, self.chunks)):
+            corner, inside, target = zip(*pieces, strict=True)
+            values[target] = self._chunk(corner)[inside]
+        return values[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)]
+
+    def _chunk(self, corner: tuple[int, ...]) -> np.ndarray:
+        """HDF5 knows what a chunk that is absent or skips a filter stands for, and reports a damaged one."""
+        if (plain := self._inflate(corner)) is None:
+            return self.dataset[tuple(map(slice, corner, np.add(corner, self.chunks)))]
+        if self.shuffled:
+            plain = np.stack(list(plain.reshape(self.dtype.itemsize, -1)), axis=1)
+        return plain.view(self.dtype).reshape(self.chunks)
+
+    def _inflate(self, corner: tuple[int, ...]) -> np.ndarray | None:
+        try:
+            skipped, packed = self.dataset.id.read_direct_chunk(corner)
+        except (OSError, RuntimeError):
+            return None
+        plain, size = np.empty(prod(self.chunks) * self.dtype.itemsize, np.uint8), ctypes.c_size_t()
+        done = not skipped and libgdal().CPLZLibInflate(
+            packed, len(packed), plain.ctypes.data, plain.size, size
+        )
+        return plain if done and size.value == plain.size else None
+
+
+def _pieces(span: range, side: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis: where each chunk that `span` touches starts, and their overlap in it and in `span`."""
+    pieces = []
+    for start in range(span.start - span.start % side, span.stop, side):
+        first, last = max(start, span.start), min(start + side, span.stop)
+        pieces.append(
+            (start, slice(first - start, last - start), slice(first - span.start, last - span.start))
+        )
+    return pieces
