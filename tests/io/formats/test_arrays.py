@@ -12,7 +12,7 @@ from scipy.io import savemat
 
 import hsitools
 from hsitools import HsiError
-from hsitools.io.formats import chunked
+from hsitools.io.formats import chunked, column_major
 from hsitools.io.open import open_band, open_scene
 
 NANOMETRES = np.linspace(400, 950, 12)
@@ -43,6 +43,16 @@ def test_matlab(values, assert_reads, save):
     assert_reads(open_scene("x.mat"), values)
     assert_reads(open_band("x.mat"), values[..., :1])
     np.testing.assert_allclose(open_scene("x.mat").wavelengths, NANOMETRES)
+
+
+@pytest.mark.parametrize("cached", [1, 17_000])
+def test_columns_are_read_in_groups_of_bands(values, assert_reads, monkeypatch, cached):
+    monkeypatch.setattr(column_major, "CACHED_BYTES", cached)
+    save_mat73("x.mat", {"scene": values})
+    assert_reads(open_scene("x.mat"), values)
+    array = xr.Dataset({"a": (("band", "x", "y"), values.T)}, {"wavelength": ("band", NANOMETRES)})
+    array.to_netcdf("x.nc", engine="scipy", unlimited_dims=["band"])
+    assert_reads(open_scene("x.nc"), values)
 
 
 @pytest.mark.parametrize("save", SAVERS[::2])
