@@ -1,6 +1,5 @@
 """Variables with named dimensions. xarray interprets their coordinates; the pixels are read without it."""
 
-import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,6 @@ import xarray as xr
 from affine import Affine
 
 from hsitools.errors import HsiError
-from hsitools.fingerprint import fingerprint
 from hsitools.grid import Window
 from hsitools.io.coordinates import axes_of
 from hsitools.io.formats.arrays import (
@@ -21,7 +19,7 @@ from hsitools.io.formats.arrays import (
 )
 from hsitools.io.formats.coding import decoded
 from hsitools.io.formats.dataarray import undecoded_scene
-from hsitools.io.formats.envi_header import band_fields
+from hsitools.io.formats.gdal_stack import stacked
 from hsitools.io.scene import Scene
 
 UNDECODED: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "decode_timedelta": False}
@@ -52,7 +50,7 @@ def described_scene(
     kept = ("name", "read", "blocks", "compressed", "layout", "files", "identity")
     scene = replace(described, **{field: getattr(stored, field) for field in kept})
     if variable == "Band1" and is_gdal_stack(dataset) and not request.array:
-        scene = _stacked(dataset, scene, order, pixels)
+        scene = stacked(dataset, scene, lambda key: pixels(key, order))
     if "GDAL" in dataset.attrs and _bottom_up(array, names["y"], scene.grid.transform):
         scene = replace(scene, read=Flipped(scene.read, scene.grid.height))
     return decoded(_north_up(scene) if north_up else scene, array.attrs)
@@ -65,36 +63,6 @@ def _bottom_up(array: xr.DataArray, y: Hashable, transform: Affine | None) -> bo
     if transform is None or not (transform.b or transform.d):
         return False
     return bool((array[y][-1] - array[y][0]) * transform.e < 0)
-
-
-@dataclass(frozen=True)
-class Stack:
-    reads: list[Callable[[Window], np.ndarray]]
-
-    def __call__(self, window: Window) -> np.ndarray:
-        return np.stack([read(window)[..., 0] for read in self.reads]).transpose(1, 2, 0)
-
-
-def _stacked(dataset: xr.Dataset, first: Scene, order: str, pixels: Pixels) -> Scene:
-    keys = sorted(
-        (str(key) for key in dataset if re.fullmatch(r"Band\d+", str(key))), key=lambda key: int(key[4:])
-    )
-    bands = [pixels(key, order) for key in keys]
-
-    def listed(attribute: str, default: float | None = None) -> str | None:
-        values = [dataset[key].attrs.get(attribute, default) for key in keys]
-        return None if None in values else ",".join(map(str, values))
-
-    lists = {key: listed(key) for key in ("wavelength", "fwhm", "bbl")}
-    lists |= {"data gain values": listed("scale_factor", 1), "data offset values": listed("add_offset", 0)}
-    header = {key: text for key, text in lists.items() if text}
-    return replace(
-        first,
-        bands=len(bands),
-        read=Stack([band.read for band in bands]),
-        identity=bands[0].identity and fingerprint(bands[0].identity, keys),
-        **band_fields(header, len(bands), first.name),
-    )
 
 
 @dataclass(frozen=True)

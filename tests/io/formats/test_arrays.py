@@ -141,6 +141,9 @@ WRITERS = {
     "time.nc": lambda cube, path: cube.expand_dims("time").to_netcdf(path, engine="h5netcdf"),
     "gdal3.nc": lambda cube, path: rasterio.shutil.copy("source.tif", path, driver="netCDF"),
     "gdal4.nc": lambda cube, path: rasterio.shutil.copy("source.tif", path, driver="netCDF", format="NC4"),
+    "gdal-zipped.nc": lambda cube, path: rasterio.shutil.copy(
+        "source.tif", path, driver="netCDF", format="NC4", compress="deflate"
+    ),
     "two.zarr": lambda cube, path: cube.chunk(y=10).to_zarr(path, zarr_format=2),
     "three.zarr": lambda cube, path: cube.transpose("y", "band", "x").to_zarr(path, zarr_format=3),
 }
@@ -158,9 +161,12 @@ def test_netcdf_and_zarr_give_the_scene_that_was_saved(values, cube, assert_read
     assert scene.identity == open_scene(path).identity is not None
 
 
-def test_a_saved_mask_and_band_choice_are_kept(values, cube, write_tiff):
+@pytest.mark.parametrize("down", [1, -1])
+def test_a_saved_mask_and_band_choice_are_kept(values, cube, write_tiff, down):
     write_tiff("mask.tif", (values[..., :1] > 4000).astype("uint8"))
-    hsitools.open_cube("source.tif", mask="mask.tif", bands="2-4").to_netcdf("x.nc", engine="h5netcdf")
+    hsitools.open_cube("source.tif", mask="mask.tif", bands="2-4")[:, ::down].to_netcdf(
+        "x.nc", engine="h5netcdf"
+    )
     scene = open_scene("x.nc")
     np.testing.assert_array_equal(scene.read_mask(scene.grid.whole), values[..., 0] > 4000)
     assert np.flatnonzero(scene.selected).tolist() == [1, 2, 3]
