@@ -13,10 +13,12 @@ import numpy as np
 from hsitools.errors import HsiError, OptionError, require_text
 from hsitools.fingerprint import file_state, fingerprint
 from hsitools.grid import Window
-from hsitools.io.bands import Ranges, calibration, per_band, select_bands, stored_nodata
+from hsitools.io.bands import Ranges, select_bands
 from hsitools.io.formats.arrays import Request
+from hsitools.io.formats.coding import Decoded
 from hsitools.io.formats.detect import open_path
 from hsitools.io.limits import check_size
+from hsitools.io.metadata import calibration, per_band, stored_nodata
 from hsitools.io.scene import Scene
 from hsitools.io.source import is_local, redact
 from hsitools.io.virtual import gdal_path
@@ -53,7 +55,11 @@ def open_scene(
             raise OptionError(
                 f"--nodata {nodata:g} cannot occur in {scene.name}, whose values are {scene.dtype}."
             )
-        scene = _changed(scene, stored, nodata=stored)
+        read = scene.read
+        if isinstance(read, Decoded):
+            # It would go on writing the file's nodata value, which no longer counts as missing.
+            read = replace(read, nodata=stored, others=())
+        scene = _changed(scene, stored, nodata=stored, read=read)
     return scene if mask is None else _masked(scene, mask)
 
 
@@ -83,9 +89,11 @@ def _open(source: Source, variable: str | None, cube: bool) -> Scene:
         return source
     if not hasattr(source, "coords") or hasattr(source, "data_vars"):
         raise HsiError(
-            f"A {type(source).__name__} is not a scene. Give a path, or a DataArray with named dimensions."
+            f"A {type(source).__name__} is not a scene. Give a path, one variable of a Dataset, "
+            'or an array with named dimensions: DataArray(values, dims=("y", "x", "band")).'
         )
-    from hsitools.io.cube import scene_behind, scene_of
+    from hsitools.io.cube import scene_behind
+    from hsitools.io.formats.dataarray import scene_of
 
     return scene_behind(source) or _checked(scene_of(source))
 

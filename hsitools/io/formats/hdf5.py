@@ -9,16 +9,17 @@ import h5py
 import numpy as np
 
 from hsitools.io.formats.arrays import (
+    HDF5,
     Request,
     axis_order,
     choose_array,
     find_wavelengths,
     raw_scene,
-    wavelengths_among,
     with_wavelengths,
 )
-from hsitools.io.formats.chunked import chunked_scene, unpacked_if_large
+from hsitools.io.formats.chunked import chunked_scene, read_part, unpacked_if_large
 from hsitools.io.formats.coding import with_attributes
+from hsitools.io.formats.hdf5_chunks import Inflated, can_inflate
 from hsitools.io.formats.raw import RawArray
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.scene import Scene
@@ -26,7 +27,7 @@ from hsitools.io.source import File, origin, reading
 
 
 def is_hdf5(file: File) -> bool:
-    return file.head(8) == b"\x89HDF\r\n\x1a\n"
+    return file.head(8) == HDF5
 
 
 @contextmanager
@@ -43,6 +44,7 @@ class Hdf5Part:
 
     source: Plain
     dataset: str
+    inflate: bool
 
     def __call__(self, key: tuple[slice, ...]) -> np.ndarray:
         with (
@@ -50,14 +52,8 @@ class Hdf5Part:
             reading(self.source.file.path, KeyError),
             h5py.File(path, "r") as root,
         ):
-            return read_part(root[self.dataset], key)
-
-
-def read_part(array: Any, key: tuple[slice, ...]) -> np.ndarray:
-    """Slices of three axes, from an array that may lack the first or have more of length 1 before it."""
-    if array.ndim == 2:
-        return array[key[1:]][None]
-    return array[(0,) * (array.ndim - 3) + key]
+            dataset = root[self.dataset]
+            return read_part(Inflated(dataset) if self.inflate else dataset, key)
 
 
 def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool = False) -> Scene:
@@ -76,7 +72,7 @@ def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool
         return raw_scene(array, "HDF5", dataset.name)
     rows = tuple(1 if axis == "y" else length for axis, length in zip(order, shape, strict=True))
     chunks = tuple(map(min, (1, *dataset.chunks)[-3:], shape)) if dataset.chunks else rows
-    part = Hdf5Part(Plain(file), dataset.name)
+    part = Hdf5Part(Plain(file), dataset.name, can_inflate(dataset))
     scene = chunked_scene(
         file.name,
         shape,
@@ -107,12 +103,13 @@ def open_bare_hdf5(file: File, root: h5py.File, request: Request, *, matlab: boo
     direction = -1 if matlab else 1
     shapes = {key: shape[::direction] for key, shape in numeric_datasets(root).items()}
     key = choose_array(file.name, shapes, request)
-    wavelengths = find_wavelengths(shapes, shapes[key], lambda other: root[other][()])
-    if wavelengths is None:
-        wavelengths = wavelengths_among({**root.attrs, **root[key].attrs}, shapes[key])
-    bands = None if wavelengths is None else len(wavelengths)
-    _, order = axis_order(file.name, shapes[key], request, bands, "yxb" if matlab else None)
+    wavelengths = find_wavelengths(
+        shapes, shapes[key], lambda other: root[other][()], root[key].attrs, root.attrs
+    )
+    _, order = axis_order(file.name, shapes[key], request, wavelengths, "yxb" if matlab else None)
     if matlab:
         order = "bxy" if len(shapes[key]) == 2 else order[::-1]
-    scene = with_attributes(with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key])
+    scene = with_attributes(
+        with_wavelengths(hdf5_scene(file, root[key], order), wavelengths), root[key].attrs
+    )
     return replace(scene, layout=scene.layout.replace("HDF5", "MATLAB 7.3") if matlab else scene.layout)

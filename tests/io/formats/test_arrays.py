@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from scipy.io import savemat
 
 import hsitools
 from hsitools import HsiError
-from hsitools.io.formats import chunked
+from hsitools.io.formats import chunked, column_major
 from hsitools.io.open import open_band, open_scene
 
 NANOMETRES = np.linspace(400, 950, 12)
@@ -42,6 +43,16 @@ def test_matlab(values, assert_reads, save):
     assert_reads(open_scene("x.mat"), values)
     assert_reads(open_band("x.mat"), values[..., :1])
     np.testing.assert_allclose(open_scene("x.mat").wavelengths, NANOMETRES)
+
+
+@pytest.mark.parametrize("cached", [1, 17_000])
+def test_columns_are_read_in_groups_of_bands(values, assert_reads, monkeypatch, cached):
+    monkeypatch.setattr(column_major, "CACHED_BYTES", cached)
+    save_mat73("x.mat", {"scene": values})
+    assert_reads(open_scene("x.mat"), values)
+    array = xr.Dataset({"a": (("band", "x", "y"), values.T)}, {"wavelength": ("band", NANOMETRES)})
+    array.to_netcdf("x.nc", engine="scipy", unlimited_dims=["band"])
+    assert_reads(open_scene("x.nc"), values)
 
 
 @pytest.mark.parametrize("save", SAVERS[::2])
@@ -130,6 +141,9 @@ WRITERS = {
     "time.nc": lambda cube, path: cube.expand_dims("time").to_netcdf(path, engine="h5netcdf"),
     "gdal3.nc": lambda cube, path: rasterio.shutil.copy("source.tif", path, driver="netCDF"),
     "gdal4.nc": lambda cube, path: rasterio.shutil.copy("source.tif", path, driver="netCDF", format="NC4"),
+    "gdal-zipped.nc": lambda cube, path: rasterio.shutil.copy(
+        "source.tif", path, driver="netCDF", format="NC4", compress="deflate"
+    ),
     "two.zarr": lambda cube, path: cube.chunk(y=10).to_zarr(path, zarr_format=2),
     "three.zarr": lambda cube, path: cube.transpose("y", "band", "x").to_zarr(path, zarr_format=3),
 }
@@ -147,9 +161,12 @@ def test_netcdf_and_zarr_give_the_scene_that_was_saved(values, cube, assert_read
     assert scene.identity == open_scene(path).identity is not None
 
 
-def test_a_saved_mask_and_band_choice_are_kept(values, cube, write_tiff):
+@pytest.mark.parametrize("down", [1, -1])
+def test_a_saved_mask_and_band_choice_are_kept(values, cube, write_tiff, down):
     write_tiff("mask.tif", (values[..., :1] > 4000).astype("uint8"))
-    hsitools.open_cube("source.tif", mask="mask.tif", bands="2-4").to_netcdf("x.nc", engine="h5netcdf")
+    hsitools.open_cube("source.tif", mask="mask.tif", bands="2-4")[:, ::down].to_netcdf(
+        "x.nc", engine="h5netcdf"
+    )
     scene = open_scene("x.nc")
     np.testing.assert_array_equal(scene.read_mask(scene.grid.whole), values[..., 0] > 4000)
     assert np.flatnonzero(scene.selected).tolist() == [1, 2, 3]
@@ -173,8 +190,10 @@ def test_a_changed_or_damaged_zarr_chunk(cube):
 
 
 @pytest.mark.parametrize("path", ["plain.nc", "classic.nc"])
-def test_truncated_netcdf(cube, path):
+def test_truncated_netcdf(cube, path, recwarn):
     WRITERS[path](cube, path)
     os.truncate(path, 30_000)
     with pytest.raises(HsiError, match=path):
         open_scene(path)
+    gc.collect()
+    assert not [warning for warning in recwarn if "Cannot close" in str(warning.message)]
