@@ -10,6 +10,7 @@ from typing import Any
 from hsitools.engine.settings import Settings
 from hsitools.errors import OptionError
 from hsitools.fingerprint import file_digest, fingerprint
+from hsitools.io.kept import keeping_blocks
 from hsitools.io.open import open_scene
 from hsitools.io.scene import Scene
 from hsitools.io.source import redact
@@ -42,7 +43,7 @@ class Inputs:
         return fingerprint(self.described, content_key(self.mask))
 
     def open(self, source: Any) -> Scene:
-        return open_scene(source, **vars(self))
+        return keeping_blocks(open_scene(source, **vars(self)))
 
 
 def name_of(source: Any) -> str:

@@ -21,7 +21,7 @@ def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = (
     """Refuse, before any work, an output that is an input, that exists, or that cannot be written."""
     path = Path(require_text(os.fspath(path)))
     if path.exists():
-        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+        if _inode(path) in map(_inode, inputs):
             raise HsiError(f"{path} is an input, and inputs are never replaced. Choose another output.")
         if not (path.is_file() or (path.is_dir() and path.suffix == ".zarr")):
             kind = "a folder" if path.is_dir() else "not an ordinary file"
@@ -31,6 +31,15 @@ def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = (
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         raise HsiError(f"Cannot write {path}: {folder} is not a writable folder. Choose another output.")
+
+
+def _inode(path: PathLike) -> tuple[int, int] | None:
+    """Without pathlib, which would take most of the time: a campaign asks for each input and output."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

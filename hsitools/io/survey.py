@@ -126,8 +126,10 @@ def _count_by_cell(scene: Scene, window: Window) -> dict[tuple[int, int], int]:
 
 
 def _read_cells(scene: Scene, cells: list[Window], each: Each) -> list[Survey]:
-    """One Survey for each cell. The cells in one compressed block are read together."""
+    """One Survey for each cell. The cells in one compressed block, or in a small scene, are read together."""
     rows, columns = scene.blocks if scene.compressed else (CELL, CELL)
+    if scene.grid.whole.size <= SAMPLE:
+        rows, columns = scene.grid.shape
     groups = defaultdict(list)
     for cell in sorted(cells):
         groups[cell.top // rows, cell.left // columns].append(cell)

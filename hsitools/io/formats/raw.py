@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from hsitools.grid import Shape, Window
-from hsitools.io.buffers import new_buffer
+from hsitools.io.buffers import LARGE, new_buffer
 from hsitools.io.formats.unpacked import Plain
 from hsitools.io.source import reading
 
@@ -86,12 +86,20 @@ class RawArray:
         }
         # Each run lies along the file's last axis; in BIP, along its last two.
         inner = "xb" if self.order == "yxb" else self.order[-1]
-        outer = "".join(axis for axis in "byx" if axis not in inner)
+        outer = self.order.removesuffix(inner)
         starts = self.offset + steps[inner[0]][0] + sum(np.ix_(*(steps[axis] for axis in outer)))
+        shape, count = [len(steps[axis]) for axis in self.order], prod(len(steps[axis]) for axis in inner)
         with (
             self.source.path() as path,
             reading(self.source.file.path, ValueError),
             path.open("rb") as stream,
         ):
-            values = gather(stream, starts, self.dtype, prod(len(steps[axis]) for axis in inner))
-        return as_cube(values.reshape([len(steps[axis]) for axis in outer + inner]), outer + inner)
+            if self.order != "ybx":
+                return as_cube(gather(stream, starts, self.dtype, count).reshape(shape), self.order)
+            # BIL becomes band-major a few lines at a time, while they are in the cache.
+            values = new_buffer((shape[1], *window.shape), native(self.dtype))
+            step = max(LARGE // values[:, 0].nbytes, 1)
+            for top in range(0, len(starts), step):
+                lines = slice(top, top + step)
+                values[:, lines] = gather(stream, starts[lines], self.dtype, count).transpose(1, 0, 2)
+        return values.transpose(1, 2, 0)

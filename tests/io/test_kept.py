@@ -1,0 +1,59 @@
+import shutil
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hsitools
+from hsitools import Window
+from hsitools.io import copies, kept
+from hsitools.io.gdal import GdalReader
+from hsitools.io.open import open_scene
+from hsitools.testing import synthetic_scene
+
+TILES = {"compress": "deflate", "tiled": True, "blockxsize": 64, "blockysize": 48}
+
+
+@pytest.fixture(autouse=True)
+def temporary(monkeypatch):
+    (folder := Path("temporary").absolute()).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    monkeypatch.setattr(kept, "SMALLEST", 0)
+    return folder
+
+
+@pytest.mark.parametrize("most", [0, 400_000, 10**9])
+@pytest.mark.parametrize("pixel_major", [False, True])
+@pytest.mark.parametrize("layout", [TILES, {"compress": "lzw", "blockysize": 3}])
+def test_any_window_reads_the_same_whatever_is_kept(monkeypatch, temporary, layout, pixel_major, most):
+    monkeypatch.setattr(kept, "MOST_BYTES", most)
+    source, random = synthetic_scene(130, 150), np.random.default_rng(0)
+    plain = open_scene(source.write("scene.tif", **layout))
+    scene = kept.keeping_blocks(replace(plain, read=lambda w: plain.read(w).copy()) if pixel_major else plain)
+    for _ in range(30):
+        rows, columns = (sorted(random.choice(side + 1, 2, replace=False)) for side in scene.grid.shape)
+        window = Window(rows[0], columns[0], rows[1], columns[1])
+        assert np.array_equal(scene.read(window), source.values[window.slices])
+    size = sum(np.load(file).nbytes for file in temporary.rglob("*.npy"))
+    assert most // 10**4 <= size <= most
+    shutil.rmtree(temporary)
+    assert np.array_equal(scene.read(window), source.values[window.slices])
+
+
+def test_hundreds_of_windows_do_not_each_decode_their_blocks(monkeypatch, read):
+    source, decoded, decode = synthetic_scene(300, 330), Counter(), GdalReader.__call__
+    monkeypatch.setattr(GdalReader, "__call__", lambda self, w: decoded.update([w]) or decode(self, w))
+    hsitools.run("autocluster", source.write("packed.tif", **TILES), "a.tif", clusters=4)
+    # Twice for a block that the survey of so small a scene happens to read whole.
+    assert set(decoded) == set(source.grid.tiles((48, 64))) and max(decoded.values()) <= 2
+    hsitools.run("autocluster", source.write("plain.tif"), "b.tif", clusters=4)
+    assert np.array_equal(read("a.tif"), read("b.tif"))
+
+
+def test_a_campaign_keeps_few_copies(temporary):
+    for number in range(copies.KEPT_COPIES + 5):
+        copies.Copy.of((temporary, number)).path.touch()
+    assert len(list(temporary.iterdir())) == copies.KEPT_COPIES
