@@ -80,7 +80,8 @@ def distinct_cmeans(
     """
     k, m = len(start), fuzzifier
     centres = fuzzy_cmeans(x, start, m, iterations=iterations)
-    while not _distinct(x, centres):
+    # In many noisy bands even the centres of k-means lie close together, but they cannot merge.
+    while not _distinct(x, centres, 0 if m == 1 else 0.25):
         if m == 1:
             raise HsiError(f"The method can tell fewer than {k} kinds of pixel apart here. Lower --clusters.")
         if m == fuzzifier:
@@ -93,10 +94,10 @@ def distinct_cmeans(
     return centres, m
 
 
-def _distinct(x: Tensor, centres: Tensor) -> bool:
-    """Whether every cluster has points, and no other centre lies within a quarter of its radius."""
+def _distinct(x: Tensor, centres: Tensor, margin: float) -> bool:
+    """Whether every cluster has points, and no other centre lies within `margin` times its radius."""
     labels = nearest_centre(x, centres).cpu()
     sizes = labels.bincount(minlength=len(centres))
     radii = labels.bincount((x - centres[labels]).norm(dim=1).cpu(), len(centres)) / sizes
     gaps = torch.cdist(centres.cpu().double(), centres.cpu().double()).fill_diagonal_(math.inf).amin(1)
-    return bool((sizes > 0).all() and (gaps > radii / 4).all())
+    return bool((sizes > 0).all() and (gaps > margin * radii).all())

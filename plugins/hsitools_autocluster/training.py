@@ -33,7 +33,9 @@ STRIDES = (1, 2, 4)
 def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
     k = data.clusters
     context = clustering_context(data)
-    radius = context.radius if options.radius is None else options.radius
+    # Clusters of a pixel or two would be smoothed into each other.
+    suited = context.radius if len(data.sample(4 * k)) == 4 * k else 0
+    radius = suited if options.radius is None else options.radius
     stages: list[Stage] = [context.components, context.smoothing(radius)] if radius else [context.components]
     data.note(
         f"autocluster used {len(context.components.bias)} components of the "

@@ -93,3 +93,11 @@ def test_too_few_distinct_points_are_an_error():
     x = torch.eye(3).repeat(10, 1)
     with pytest.raises(HsiError, match="fewer than 4 kinds"):
         distinct_cmeans(x, kmeans(x, 4), 2)
+
+
+def test_noise_in_many_bands_still_gives_k_clusters():
+    torch.manual_seed(0)
+    x = torch.randn(4000, 200)
+    centres, fuzzifier = distinct_cmeans(x, kmeans(x, 4), 2)
+    assert fuzzifier == 1
+    assert len(nearest_centre(x, centres).unique()) == 4
