@@ -120,7 +120,7 @@ def call(stage: Stage, x: Tensor, valid: Tensor, spectra: Tensor | None) -> Tens
 class Decision(Stage):
     """A model's last stage and the choice among its scores.
 
-    Channel 0 is the index of the largest score, or NaN if that is not finite. Probabilities follow on request.
+    Channel 0 is what `choose` gives. Probabilities follow on request.
     """
 
     name = "decision"

@@ -17,7 +17,7 @@ from hsitools.engine.cache import Cache
 from hsitools.engine.chain import Chain, call, chain_key, has_source
 from hsitools.engine.device import find_device, torch_threads
 from hsitools.engine.layer import DamagedLayer, Layer
-from hsitools.engine.pipeline import Pipeline, spectra_level
+from hsitools.engine.pipeline import SLICE_BYTES, Pipeline, spectra_level
 from hsitools.engine.progress import Bars
 from hsitools.engine.settings import Settings, cores
 from hsitools.engine.tasks import Cluster, Work, in_threads, perform
@@ -89,7 +89,10 @@ class Engine:
         A layer that a halo needs and the cache does not take goes to the engine's scratch folder, else to
         this `scratch`, else to a temporary one.
         """
-        pipeline = Pipeline(scene, bands, stages, self.settings.device)
+        # Many threads would queue for Python's lock between the operations on small slices. A fit's samples
+        # keep one size, since the size can change their last bits.
+        larger = min(max(self.settings.threads // 2, 1), 4) if store and not self.cluster else 1
+        pipeline = Pipeline(scene, bands, stages, self.settings.device, larger * SLICE_BYTES)
         for level, stage in enumerate(stages, 1):
             if store and stage.cache and (layer := self._layer(pipeline, level, self.scratch or scratch)):
                 pipeline.layers[level] = layer
@@ -143,7 +146,8 @@ class Engine:
                 return []
             stages = pipeline.stages[pipeline.stored_below(level) : level]
             shape = max(windows, key=lambda window: window.size).shape
-            workers = min(tiling.concurrency(pipeline.scene.grid, shape, stages, self.settings), len(windows))
+            allowed = tiling.concurrency(pipeline.scene, shape, stages, self.settings, self.device)
+            workers = min(allowed, len(windows))
             # Per-pixel stages work on slices too small to share, and round alike only on one thread.
             shared = any(stage.spatial for stage in stages)
             threads = max(min(self.settings.threads, cores()) // workers, 1) if shared else 1

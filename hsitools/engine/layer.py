@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import google_crc32c
@@ -34,6 +34,7 @@ class Layer:
     dtype: str
     unit: Shape
     chunks: Shape
+    _sound: set[Window] = field(default_factory=set, compare=False, repr=False)
 
     def prepare(self) -> None:
         """Create the Zarr array, or check the one that is there."""
@@ -65,22 +66,23 @@ class Layer:
         for chunk in self.grid.tiles(self.chunks, unit):
             part = planes[:, *chunk.within(unit)]
             # Zarr stores a chunk at the array's edge at its full size.
-            margins = [(0, 0), *((0, full - side) for full, side in zip(self.chunks, chunk.shape, strict=True))]
+            margins = [
+                (0, 0),
+                *((0, full - side) for full, side in zip(self.chunks, chunk.shape, strict=True)),
+            ]
             part = np.ascontiguousarray(part if chunk.shape == self.chunks else np.pad(part, margins))
             # Renamed into place, since two runs may fill one layer.
             with (draft := self.folder / uuid.uuid4().hex).open("wb") as file:
                 file.writelines([part.data, _checksum(part)])
             draft.replace(self._file(chunk))
+            self._sound.add(chunk)
         self._record(unit).touch()
 
     def read(self, window: Window) -> np.ndarray:
-        chunks = list(self.grid.tiles(self.chunks, window))
-        if chunks == [window]:
-            return self._read_chunk(window)
         planes = new_buffer((self.channels + 1, *window.shape), self.dtype)
-        for chunk in chunks:
+        for chunk in self.grid.tiles(self.chunks, window):
             shared = chunk.clip(window)
-            planes[:, *shared.within(window)] = self._read_chunk(chunk)[:, *shared.within(chunk)]
+            planes[:, *shared.within(window)] = self._open(chunk)[:, *shared.within(chunk)]
         return planes
 
     def forget(self, window: Window) -> None:
@@ -88,16 +90,17 @@ class Layer:
         for unit in self.units(window):
             self._record(unit).unlink(missing_ok=True)
 
-    def _read_chunk(self, chunk: Window) -> np.ndarray:
-        planes = new_buffer((self.channels + 1, *self.chunks), self.dtype)
+    def _open(self, chunk: Window) -> np.ndarray:
+        """The chunk, mapped, since a halo needs only its rim. Its checksum is tested once."""
         try:
-            with self._file(chunk).open("rb") as file:
-                file.readinto(planes.data)
-                if file.read() != _checksum(planes):
-                    raise DamagedLayer(self.folder)
-        except FileNotFoundError as error:
+            stored = np.asarray(np.memmap(self._file(chunk), mode="r"))
+            planes = stored[:-4].view(self.dtype).reshape(self.channels + 1, *self.chunks)
+        except (FileNotFoundError, ValueError) as error:
             raise DamagedLayer(self.folder) from error
-        return planes[:, *chunk.within(chunk)]
+        if chunk not in self._sound and stored[-4:].tobytes() != _checksum(planes):
+            raise DamagedLayer(self.folder)
+        self._sound.add(chunk)
+        return planes
 
     def _file(self, chunk: Window) -> Path:
         return self.folder / STORE / f"c.0.{chunk.top // self.chunks[0]}.{chunk.left // self.chunks[1]}"

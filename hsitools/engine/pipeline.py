@@ -45,6 +45,7 @@ class Pipeline:
     bands: np.ndarray
     stages: Chain
     device_name: str = "cpu"
+    slice_bytes: int = SLICE_BYTES
     layers: dict[int, Layer] = field(default_factory=dict)
     _placed: dict[str, Chain] = field(default_factory=dict, repr=False)
 
@@ -148,8 +149,10 @@ class Pipeline:
 
     def _slices(self, level: int, window: Window, stages: Chain) -> Slices:
         """For each slice of the window's pixels: where it lies, its valid pixels, and which those are."""
-        device = self.device
-        step = slice_length(stages, 0 if level else len(self.bands)) if device.type == "cpu" else window.size
+        device, step = self.device, window.size
+        if device.type == "cpu":
+            count = -(-step // slice_length(stages, 0 if level else len(self.bands), self.slice_bytes))
+            step = round_up(-(-step // count), 1024)
         parts = [slice(start, start + step) for start in range(0, window.size, step)]
         if level == 0:
             stored, usable = read_pixels(self.scene, window)
@@ -181,9 +184,9 @@ def spectra_level(stages: Chain) -> int:
     return max((level for level, stage in enumerate(stages, 1) if stage.replaces_spectra), default=0)
 
 
-def slice_length(stages: Chain, channels: int) -> int:
+def slice_length(stages: Chain, channels: int, size: int = SLICE_BYTES) -> int:
     """How many pixels of so many channels go through per-pixel stages together on a CPU."""
-    return round_up(SLICE_BYTES // max([4 * channels, 1, *(stage.memory for stage in stages)]) or 1, 1024)
+    return max(size // max([4 * channels, 1, *(stage.memory for stage in stages)]), 1024)
 
 
 def _kept(pixels: Tensor, present: np.ndarray) -> Tensor:

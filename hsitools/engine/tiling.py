@@ -15,6 +15,8 @@ TILE_BYTES = 32 * 10**6
 
 HALO_BYTES = 1500 * 10**6
 """What stages with a halo may use for each two workers, unless --memory gives more."""
+GPU_THREADS = 8
+"""Enough to feed a GPU from an uncompressed file. More would pin more memory, and wait for each other."""
 
 
 def tile_shape(scene: Scene, stages: Chain, settings: Settings, device: torch.device) -> Shape:
@@ -30,7 +32,7 @@ def tile_shape(scene: Scene, stages: Chain, settings: Settings, device: torch.de
         on_device = stored + 8 * scene.bands + max((stage.memory for stage in stages), default=0)
         wanted = torch.cuda.mem_get_info(device)[0] // (2 * settings.threads) // on_device
     else:
-        wanted = min(max(TILE_BYTES // stored, CHUNK**2), 4 * CHUNK**2)
+        wanted = min(max(TILE_BYTES // stored, CHUNK**2 // 4), 4 * CHUNK**2)
     return _block_shape(scene, max(min(wanted, affordable), 1024))
 
 
@@ -70,12 +72,17 @@ def _bytes_needed(grid: Grid, shape: Shape, stages: Chain) -> int:
     return rows * columns * max(stage.memory for stage in stages)
 
 
-def concurrency(grid: Grid, shape: Shape, stages: Chain, settings: Settings) -> int:
+def concurrency(scene: Scene, shape: Shape, stages: Chain, settings: Settings, device: torch.device) -> int:
     """How many such tiles may be in flight. If fewer than the workers, each gets more of the cores."""
+    threads = settings.threads
+    if device.type == "cuda" and not (scene.compressed or settings.workers):
+        threads = min(threads, GPU_THREADS)
     if not any(stage.spatial for stage in stages):
-        return settings.threads
-    budget = max(HALO_BYTES * max(settings.threads // 2, 1), settings.memory_bytes)
-    return min(max(budget // _bytes_needed(grid, shape, stages), 1), settings.threads)
+        return threads
+    budget = max(HALO_BYTES * max(threads // 2, 1), settings.memory_bytes)
+    if device.type == "cuda":
+        budget = min(budget, torch.cuda.mem_get_info(device)[0] // 2)
+    return min(max(budget // _bytes_needed(scene.grid, shape, stages), 1), threads)
 
 
 def storage_shapes(tile: Shape, for_halos: bool, device: torch.device) -> tuple[Shape, Shape]:

@@ -72,10 +72,13 @@ class Batch:
     def include_earlier_scenes(self, meaning: str) -> None:
         """Add the scenes whose maps in the folder mean something else, so that a new model remakes them."""
         assert self.manifest is not None
+        named = {target.place for target in self.targets}
         for place, path in self.manifest.other_maps(meaning).items():
+            if place in named:
+                continue
             if Path(place).exists():
                 self._add(place)
-            elif all(target.place != place for target in self.targets):
+            else:
                 logging.getLogger("hsitools").warning(
                     f"{path} stays as it is: its scene {place} is not there."
                 )

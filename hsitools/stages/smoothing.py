@@ -14,7 +14,6 @@ GUIDE = 8
 """Edges are sought in this many leading channels. Later ones add more noise than they add edges."""
 
 ROUNDS = 3
-PLANES = 1
 TOLERANCE = 0.7
 
 BLOCKED = 30.0
@@ -84,8 +83,8 @@ class Smoothing(Stage):
 
 def _diffuse(planes: Tensor, shares: dict[int, Shares], order: list[int]) -> None:
     """Smooth `planes` (channel, y, x) in place, at each of the strides in `order`."""
-    # A CPU takes one plane at a time through all the passes, so that it stays in the cache.
-    for part in planes.split(PLANES) if planes.is_cpu else [planes]:
+    # A CPU takes a few planes at a time through all the passes, so that they stay in its cache.
+    for part in planes.split(4) if planes.is_cpu else [planes]:
         pairs = {(stride, axis): _pairs(part, axis, stride) for axis in shares for stride in shares[axis]}
         for stride, axis in product(order, shares):
             if stride in shares[axis]:

@@ -108,7 +108,9 @@ def upsample(x: Tensor, factor: int, height: int, width: int) -> Tensor:
 
 def imagenet_features(x: Tensor, valid: Tensor, weights: vgg.Weights) -> tuple[Tensor, Tensor, Tensor]:
     centred = (x - x.new_tensor(IMAGENET_MEAN)).div_(x.new_tensor(IMAGENET_DEVIATION))
-    return vgg.features(as_batch(centred, valid), weights, margin=0, padding=3)
+    # Colours are bounded, so the activations stay far inside float16's range. VOC's are 60 times as large.
+    with torch.autocast("cuda", torch.float16, enabled=x.is_cuda):
+        return vgg.features(as_batch(centred, valid), weights, margin=0, padding=3)
 
 
 def fit_image(spectra: Tensor) -> Image:

@@ -1,5 +1,6 @@
 """Times whole processes, and finds the floor under a job."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -62,10 +63,9 @@ class Bench:
             runs.append(Timing(*map(float, result.stdout.split())))
         return sorted(runs)[len(runs) // 2]
 
-    def command(self, *arguments, **how):
-        more = (
-            ["--overwrite", "--device", self.device] if arguments[0] in ("run", "apply", "features") else []
-        )
+    def command(self, *arguments, device=None, **how):
+        maps = arguments[0] in ("run", "apply", "features")
+        more = ["--overwrite", "--device", device or self.device] if maps else []
         return self.time(Path(sys.executable).with_name("hsitools"), *arguments, *more, **how)
 
     def python(self, code, **how):
@@ -77,6 +77,7 @@ class Bench:
     def inside(self, statement, setup="", **how):
         """Seconds for a Python statement alone, in a new process whose imports are done."""
         code = (
+            f"import sys; sys.path.append({str(Path(__file__).parent)!r}); "
             f"import time, zarr, hsitools.jobs.run, hsitools.jobs.lazy; {setup or 'pass'}; "
             f"t = time.perf_counter(); {statement}; "
             "print(time.perf_counter() - t, file=open('seconds', 'a'))"
@@ -95,6 +96,13 @@ def reading_time(*paths):
             tiles = scene.grid.tiles(tile_shape(scene, [], Settings(), torch.device("cpu")))
             list(pool.map(lambda window, scene=scene: scene.read(window).size, tiles))
     return time.perf_counter() - start
+
+
+def evict(path):
+    """Drop a file from the page cache, so that it is next read from the disk."""
+    with Path(path).open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @cache

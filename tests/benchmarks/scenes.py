@@ -171,7 +171,9 @@ def random_vgg(path):
 
     torch.manual_seed(0)
     weights = {key: torch.randn(shape) for key, shape in shapes(voc=False).items()}
-    save_file({key: w * (2 / w[0].numel()) ** 0.5 if w.ndim > 1 else w / 10 for key, w in weights.items()}, path)
+    save_file(
+        {key: w * (2 / w[0].numel()) ** 0.5 if w.ndim > 1 else w / 10 for key, w in weights.items()}, path
+    )
 
 
 def split(truth, kind, seed):

@@ -14,7 +14,8 @@ import warnings
 
 import numpy as np
 import scenes
-from measure import Bench, arithmetic_time, product_rate, reading_time
+import torch
+from measure import Bench, arithmetic_time, evict, product_rate, reading_time
 
 import hsitools
 from hsitools.io.open import open_scene
@@ -262,7 +263,6 @@ def commands(bench):
 def fuzzy(bench):
     """100 iterations of fuzzy c-means on the sample scene in memory, from the same start."""
     import skfuzzy
-    import torch
 
     from hsitools.stages import fuzzy_cmeans
 
@@ -283,9 +283,35 @@ def fuzzy(bench):
         row(name, time.perf_counter() - began)
 
 
+def gpu(bench):
+    """The large scene on CUDA, beside all of the same machine's cores. The FCN's weights are random."""
+    large, tenth = scene("large"), scene("tenth")
+    evict(large)
+    from_disk, reading = reading_time(large), sorted(reading_time(large) for _ in range(3))[1]
+    print(f"Reading takes {reading:.2f} s from the page cache, and {from_disk:.2f} s from the disk.\n")
+    columns = ("mapping alone, s", "million pixels a second", "share of the read rate", "the same, from disk")
+    header("method", "command", *columns, "CPU: mapping alone, s", "pixels that agree")
+
+    def mapping(device, then="pass", **how):
+        """A first map of the tenth starts CUDA and loads the weights."""
+        call = f"hsitools.apply('map.model', {{!r}}, '{device}.tif', overwrite=True, device={device!r})"
+        return bench.inside(call.format(str(large)), f"{call.format(str(tenth))}; {then}", **how)
+
+    fcn = ["--labels", scenes.ten_percent("train"), "--weights", scenes.random_vgg(), "--no-validate"]
+    for method, *more in (["kmeans"], ["edfcc"], ["fcmms"], ["autocluster"], ["fcn8s-ssae", *fcn]):
+        whole = bench.command("run", method, large, *more, "-o", "map.tif", device="cuda", repeats=1)
+        seconds, on_cpu, disk = mapping("cuda"), mapping("cpu", repeats=1), ""
+        if method in ("edfcc", "fcmms"):
+            cold = mapping("cuda", f"import measure; measure.evict({str(large)!r})", repeats=1)
+            disk = f"{from_disk / cold:.0%}"
+        same = np.equal(*(scenes.read(bench.folder / f"{device}.tif")[0] for device in ("cpu", "cuda")))
+        rates = f"{4096**2 / seconds / 1e6:.1f}", f"{reading / seconds:.0%}", disk
+        row(f"`{method}`", whole, seconds, *rates, on_cpu, f"{same.mean():.4%}")
+
+
 TABLES = {
     table.__name__: table
-    for table in (clustering, svm, fcn, commands, campaigns, cluster, layouts, untuned, fuzzy)
+    for table in (clustering, svm, fcn, commands, campaigns, cluster, layouts, untuned, fuzzy, gpu)
 }
 
 if __name__ == "__main__":
@@ -296,6 +322,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(f"hsitools {hsitools.__version__}; matrix products at {product_rate() / 1e9:.0f} GFLOP/s")
-    for name in arguments.tables or TABLES:
+    for name in arguments.tables or [name for name in TABLES if name != "gpu" or torch.cuda.is_available()]:
         print(f"\n## {name}\n")
         TABLES[name](Bench(arguments.repeats, arguments.device))

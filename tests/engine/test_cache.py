@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import zarr
 
 import hsitools
 from hsitools.engine.cache import Cache
@@ -114,3 +115,12 @@ def test_a_cache_that_cannot_be_written_costs_only_a_warning(probe, cli):
     result = cli("run probe scene.tif -k 4 --cache-dir scene.tif/cache")
     assert result.stderr.count("without the cache") == 1
     assert Path("scene_probe.tif").exists()
+
+
+def test_zarr_itself_reads_a_layer():
+    model = hsitools.fit("fcmms", "scene.tif", clusters=4)
+    features = model.features("scene.tif", tile_size=20).values
+    [store] = Cache().folder.glob("*/features.zarr")
+    planes = zarr.open_array(store, mode="r")[:]
+    assert np.array_equal(planes[:-1], features)
+    assert (planes[-1] == 1).all()

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hsitools
 from hsitools import Grid, Stage
-from hsitools.engine.chain import call
+from hsitools.engine.chain import call, choose
 from hsitools.engine.engine import Engine
 from hsitools.engine.settings import Settings
 from hsitools.engine.spectra import fill_gaps
@@ -153,3 +153,13 @@ def test_tiles_follow_the_file_s_blocks_and_the_memory(scene, blocks, compressed
     )
     stages = [Linear(weight=torch.ones(3, 200), bias=torch.ones(3))]
     assert tile_shape(large, stages, Settings(memory=memory, workers=2), CPU) == expected
+
+
+@pytest.mark.parametrize("count", [1, 2, 16, 300])
+def test_the_first_largest_score_wins_unless_it_is_not_finite(count):
+    scores = torch.randint(-3, 4, (7, 33, count), generator=torch.Generator().manual_seed(0)).float()
+    scores[1, 1, 0], scores[2, 2, -1], scores[3, 3], scores[4, 4, 1:] = np.nan, np.inf, -np.inf, -np.inf
+    expected = scores.numpy().argmax(-1).astype(float)
+    expected[[1, 2, 3], [1, 2, 3]] = np.nan
+    for stored in (scores, scores.permute(2, 0, 1).contiguous().permute(1, 2, 0)):
+        assert np.array_equal(choose(stored)[..., 0], expected, equal_nan=True)
