@@ -1,12 +1,9 @@
 """Where stages run, and how pixels get there."""
 
-import ctypes
-import platform
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
 
 import numpy as np
 import torch
@@ -73,7 +70,6 @@ def working(device: torch.device, threads: int) -> Iterator[None]:
 
     PyTorch's MPS backend crashes under two threads, so there tasks take turns.
     """
-    _keep_freed_memory()
     guard = _own_stream(device) if device.type == "cuda" else _mps if device.type == "mps" else nullcontext()
     with torch_threads(threads), torch.inference_mode(), guard:
         yield
@@ -99,12 +95,3 @@ def _own_stream(device: torch.device) -> Iterator[None]:
 
 def _pinned_bytes(count: int) -> np.ndarray:
     return torch.empty(count, dtype=torch.uint8, pin_memory=True).numpy()
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """glibc would hand a tile's memory back to the system, and fault it in again for the next tile."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(setting, megabytes << 20)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import dataclasses
+import os
 import pickle
+import platform
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.local
@@ -106,7 +109,17 @@ class Cluster:
 
 
 def _perform_remotely(window: Window, job: tuple[Work, Pipeline], stages: bytes) -> None:
+    _keep_freed_memory()
     perform(job[0], 1, dataclasses.replace(job[1], stages=_unpickled(stages)), window)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand freed memory back at once, and faulting it in again doubles a tile's time."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @lru_cache(maxsize=2)

@@ -41,11 +41,13 @@ def is_fill(stored: np.ndarray) -> np.ndarray:
     if stored.shape[1] < MANY_BANDS:
         return np.zeros(len(stored), bool)
     bits = stored.view(f"u{stored.itemsize}")
-    # Three bands clear nearly every real pixel, so the whole spectrum is compared for few.
-    fill = (bits[:, 0] == bits[:, -1]) & (bits[:, 0] == bits[:, bits.shape[1] // 2])
+    # Two bands clear nearly every real pixel, and a third the rest, so few whole spectra are compared.
+    fill = bits[:, 0] == bits[:, -1]
+    suspects = np.flatnonzero(fill)
+    fill[suspects] = bits[suspects, 0] == bits[suspects, bits.shape[1] // 2]
     if fill.any():
-        suspects = take(bits, np.flatnonzero(fill), axis=0)
-        fill[fill] = (suspects == suspects[:, :1]).all(axis=1)
+        spectra = take(bits, np.flatnonzero(fill), axis=0)
+        fill[fill] = (spectra == spectra[:, :1]).all(axis=1)
     return fill
 
 

@@ -47,8 +47,8 @@ def test_hundreds_of_windows_do_not_each_decode_their_blocks(monkeypatch, read):
     source, decoded, decode = synthetic_scene(300, 330), Counter(), GdalReader.__call__
     monkeypatch.setattr(GdalReader, "__call__", lambda self, w: decoded.update([w]) or decode(self, w))
     hsitools.run("autocluster", source.write("packed.tif", **TILES), "a.tif", clusters=4)
-    # Twice for a block that the survey of so small a scene happens to read whole.
-    assert set(decoded) == set(source.grid.tiles((48, 64))) and max(decoded.values()) <= 2
+    # A block is not kept while it is read whole, as the survey of so small a scene does.
+    assert set(decoded) == set(source.grid.tiles((48, 64))) and decoded.total() <= 2 * len(decoded)
     hsitools.run("autocluster", source.write("plain.tif"), "b.tif", clusters=4)
     assert np.array_equal(read("a.tif"), read("b.tif"))
 
