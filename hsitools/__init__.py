@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from hsitools.jobs.features import write_features as write_features
     from hsitools.jobs.run import apply as apply
     from hsitools.jobs.run import run as run
+    from hsitools.legend import Legend as Legend
     from hsitools.maps.accuracy import evaluate as evaluate
-    from hsitools.maps.legend import Legend as Legend
     from hsitools.maps.plot import plot as plot
     from hsitools.maps.relabel import relabel as relabel
     from hsitools.maps.table import write_legend as write_legend
@@ -41,7 +41,7 @@ _HOMES = {
     "FitData": "fitting.data",
     "Grid": "grid",
     "HsiError": "errors",
-    "Legend": "maps.legend",
+    "Legend": "legend",
     "Method": "method",
     "Model": "model",
     "NumpyStage": "stage",

@@ -9,7 +9,7 @@ from hsitools import __version__
 from hsitools.engine.chain import digest, put_together, take_apart
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, check_output
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 from hsitools.model_file import read_file, write_file
 from hsitools.plugins import registry
 from hsitools.signature import Bands, Signature

@@ -19,7 +19,7 @@ from hsitools.grid import Grid
 from hsitools.io.atomic import check_output, replacing
 from hsitools.io.place import through
 from hsitools.io.vector_files import journals
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 from hsitools.maps.write import map_files, write_labels
 
 CLASSES = (

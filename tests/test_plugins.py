@@ -99,6 +99,15 @@ def test_the_core_never_imports_a_plugin():
     assert not [module for module, _ in imports(ROOT / "hsitools") if module.startswith("hsitools_")]
 
 
+@pytest.mark.parametrize(
+    ("package", "later"),
+    [("io", "engine maps fitting jobs"), ("engine", "maps fitting jobs"), ("maps", "engine fitting jobs")],
+)
+def test_data_flows_from_readers_through_the_engine_to_writers(package, later):
+    banned = tuple(f"hsitools.{name}" for name in [*later.split(), "cli"])
+    assert not [module for module, _ in imports(ROOT / "hsitools" / package) if module.startswith(banned)]
+
+
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("plugins/hsitools_*")), ids=lambda folder: folder.name)
 def test_a_bundled_plugin_uses_only_public_names(folder):
     for module, name in imports(folder):

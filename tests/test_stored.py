@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import hsitools
-from hsitools.maps.read import read_legend
+from hsitools.io.legends import read_legend
 from hsitools.testing import synthetic_scene
 
 MODELS = sorted(Path(__file__).parent.glob("stored/*/*.model"))

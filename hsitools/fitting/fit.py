@@ -20,7 +20,7 @@ from hsitools.fitting.pool import Pool, pool_scenes
 from hsitools.fitting.recipe import Recipe
 from hsitools.io.scene import Scene
 from hsitools.io.survey import SAMPLE
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 from hsitools.model import Model, load_model
 from hsitools.model_file import cached_file
 from hsitools.request import as_list, take_settings

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 PREFIX = "hsitools-unpacked-"
-KEPT_BYTES, KEPT_COPIES = 4 << 30, 32
-"""Beyond either, the least recently used copies are deleted, down to the last two."""
+KEPT_BYTES = 4 << 30
+"""Beyond this much, the least recently used copies are deleted, down to the last two."""
 
 _copies: OrderedDict[Hashable, Any] = OrderedDict()
 _lock = threading.Lock()
@@ -17,6 +17,9 @@ _lock = threading.Lock()
 
 class Copy:
     """`path` is free for a file or a folder, whose bytes its writer counts in `size`."""
+
+    most = 512
+    """How many copies of this kind are kept. Each holds a file open."""
 
     def __init__(self) -> None:
         from filelock import FileLock
@@ -37,8 +40,8 @@ class Copy:
         with _lock:
             key = cls.__name__, key
             copy = _copies[key] = _copies.pop(key, None) or cls()
-            while len(_copies) > 2 and (
-                len(_copies) > KEPT_COPIES or sum(kept.size for kept in _copies.values()) > KEPT_BYTES
-            ):
+            if len(alike := [other for other in _copies if type(_copies[other]) is cls]) > cls.most:
+                del _copies[alike[0]]
+            while len(_copies) > 2 and sum(kept.size for kept in _copies.values()) > KEPT_BYTES:
                 _copies.popitem(last=False)
         return copy

@@ -37,6 +37,8 @@ def keeping_blocks(scene: Scene) -> Scene:
 class _Blocks(Copy):
     """One scene's kept blocks. Each stays in the order that its decoder gave, which `axes` undoes."""
 
+    most = 16
+
     def __init__(self) -> None:
         super().__init__()
         self.path.mkdir()

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 
 MAX_TEXT_BYTES = 254
 

@@ -12,8 +12,8 @@ from affine import Affine
 
 from hsitools.grid import Grid, Window
 from hsitools.io.atomic import PathLike, replacing
+from hsitools.legend import TAG
 from hsitools.maps import vrt
-from hsitools.maps.legend import TAG
 from hsitools.maps.source import open_map
 from hsitools.maps.write import map_files
 

@@ -11,9 +11,9 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from hsitools.colors import rgb
 from hsitools.maps.area import HECTARE, PixelAreas
 from hsitools.maps.charts import Chart, round_number, with_gaps
-from hsitools.maps.colors import rgb
 
 if TYPE_CHECKING:
     from hsitools.grid import Grid

@@ -10,7 +10,7 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.io.labels.classes import as_code, name_key
-from hsitools.maps.legend import MAX_VALUE, Entry
+from hsitools.legend import MAX_VALUE, Entry
 from hsitools.wording import some
 
 MATCHES = ("auto", "clusters", "names", "codes")

@@ -9,7 +9,7 @@ import numpy as np
 
 from hsitools.grid import Grid
 from hsitools.io.atomic import PathLike, replacing
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 
 TRUE_COLOR_NM = (640, 550, 470)
 VISIBLE_WITHIN_NM = 40

@@ -12,10 +12,10 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
+from hsitools.io.legends import read_stored
 from hsitools.io.open import open_band
 from hsitools.io.scene import Scene
-from hsitools.maps.legend import MAX_VALUE, TAG, Legend
-from hsitools.maps.read import read_stored
+from hsitools.legend import MAX_VALUE, TAG, Legend
 
 if TYPE_CHECKING:
     from xarray import DataArray

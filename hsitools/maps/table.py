@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hsitools.colors import hex_color
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike, check_output
 from hsitools.io.labels.classes import as_code, name_key
 from hsitools.io.spreadsheet import read_rows, unprotect, write_rows
-from hsitools.maps.colors import hex_color
-from hsitools.maps.legend import Entry, Legend
+from hsitools.legend import Entry, Legend
 
 if TYPE_CHECKING:
     from hsitools.maps.source import Map, MapSource

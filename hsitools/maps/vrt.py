@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent, pars
 import numpy as np
 
 from hsitools.grid import Grid, Window
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 
 TYPES = {"uint8": "Byte", "uint16": "UInt16", "float32": "Float32"}
 # Name, GDALRATFieldType, GDALRATFieldUsage. QGIS takes its colours from integer Red, Green and Blue.

@@ -12,10 +12,10 @@ import numpy as np
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.atomic import PathLike, check_output, replacing
+from hsitools.legend import TAG, Legend
 from hsitools.maps import vrt
 from hsitools.maps.arcgis import write_value_table
 from hsitools.maps.cog import Draft, Tiles, gdal_writing
-from hsitools.maps.legend import TAG, Legend
 
 if TYPE_CHECKING:
     from xarray import DataArray

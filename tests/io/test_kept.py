@@ -9,7 +9,7 @@ import pytest
 
 import hsitools
 from hsitools import Window
-from hsitools.io import copies, kept
+from hsitools.io import kept
 from hsitools.io.gdal import GdalReader
 from hsitools.io.open import open_scene
 from hsitools.testing import synthetic_scene
@@ -53,7 +53,8 @@ def test_hundreds_of_windows_do_not_each_decode_their_blocks(monkeypatch, read):
     assert np.array_equal(read("a.tif"), read("b.tif"))
 
 
-def test_a_campaign_keeps_few_copies(temporary):
-    for number in range(copies.KEPT_COPIES + 5):
-        copies.Copy.of((temporary, number)).path.touch()
-    assert len(list(temporary.iterdir())) == copies.KEPT_COPIES
+def test_a_campaign_keeps_the_blocks_of_few_scenes(temporary):
+    scene = open_scene(synthetic_scene().write("scene.tif", **TILES))
+    for number in range(30):
+        kept.keeping_blocks(replace(scene, identity=f"{temporary}{number}")).read(Window(0, 0, 5, 5))
+    assert len(list(temporary.rglob("*.npy"))) == 16

@@ -4,7 +4,7 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from hsitools.grid import Grid
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 from hsitools.maps.write import write_labels
 
 UTM = Affine(20, 0, 500_000, 0, -20, 4_500_000)

@@ -5,10 +5,10 @@ import pytest
 import rasterio
 from scipy.spatial.distance import pdist
 
+from hsitools.colors import cielab
 from hsitools.errors import HsiError
-from hsitools.maps.colors import cielab
-from hsitools.maps.legend import Entry, Legend
-from hsitools.maps.read import read_legend
+from hsitools.io.legends import read_legend
+from hsitools.legend import Entry, Legend
 
 
 def test_a_legend_is_sorted_and_filled_in():

@@ -4,9 +4,9 @@ import pytest
 import rasterio
 from rasterio import Affine
 
-from hsitools.maps.legend import Legend
+from hsitools.io.legends import read_legend
+from hsitools.legend import Legend
 from hsitools.maps.mosaic import write_mosaic
-from hsitools.maps.read import read_legend
 
 LEGEND = Legend.build([1, 2], ["Forêt", "<Water>"])
 

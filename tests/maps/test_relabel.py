@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from hsitools import HsiError, Legend, relabel, write_legend
 from hsitools.cli import main
-from hsitools.maps.legend import Entry
-from hsitools.maps.read import read_legend
+from hsitools.io.legends import read_legend
+from hsitools.legend import Entry
 from hsitools.maps.table import read_edits
 
 CLUSTERS = Legend.build([1, 2, 3], clusters=True)

@@ -15,9 +15,9 @@ from rio_cogeo import cog_validate
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
 from hsitools.io.cube import georeference
+from hsitools.io.legends import read_legend
+from hsitools.legend import Legend
 from hsitools.maps.cog import mode_of_four
-from hsitools.maps.legend import Legend
-from hsitools.maps.read import read_legend
 from hsitools.maps.write import write_bands, write_labels, write_map
 
 FILES = ["map.tif", "map.tif.aux.xml", "map.tif.vat.cpg", "map.tif.vat.dbf"]

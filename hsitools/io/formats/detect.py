@@ -115,7 +115,7 @@ def _open_with_gdal(path: str, suffix: str, request: Request) -> Scene:
     try:
         return open_gdal(path, spectra=request.cube)
     except HsiError as error:
-        if suffix in UNLESS_GDAL_READS_IT:
+        if suffix in UNLESS_GDAL_READS_IT and "subdatasets instead: GPKG:" not in str(error):
             raise HsiError(f"{redact(path)} is {UNLESS_GDAL_READS_IT[suffix]}.") from None
         if "not recognized as" not in str(error):
             raise

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hsitools.errors import HsiError
-from hsitools.maps.legend import MAX_VALUE, Legend
+from hsitools.legend import MAX_VALUE, Legend
 from hsitools.wording import some
 
 # Fields that GIS programs add by themselves.

@@ -9,7 +9,7 @@ import numpy as np
 from hsitools.errors import HsiError
 from hsitools.grid import Window
 from hsitools.io.labels.source import Found
-from hsitools.maps.legend import MAX_VALUE
+from hsitools.legend import MAX_VALUE
 
 FEWEST_KEPT = 20  # Of each class, however many classes share the total.
 STRIP = 65_536  # Pixels of a scene that are read at a time to find its nodata.

@@ -10,7 +10,7 @@ import numpy as np
 
 from hsitools.grid import Grid, Window
 from hsitools.io.vector_files import is_vector, vector_files
-from hsitools.maps.legend import Entry
+from hsitools.legend import Entry
 
 
 class Found(NamedTuple):

@@ -14,7 +14,7 @@ from hsitools.io.labels.draw import Screen, Valid, all_on_nodata, draw
 from hsitools.io.labels.groups import number_rows, region_groups
 from hsitools.io.labels.source import open_labels
 from hsitools.io.place import between
-from hsitools.maps.legend import Legend
+from hsitools.legend import Legend
 from hsitools.wording import counted, some
 
 MOST_PIXELS = 100_000

@@ -17,7 +17,7 @@ from hsitools.io.labels.source import Found
 from hsitools.io.labels.table import read_table
 from hsitools.io.vector_files import TABLE_SUFFIXES, suffix_of
 from hsitools.io.vectors import read_features, single_parts, to_pixels
-from hsitools.maps.legend import Entry
+from hsitools.legend import Entry
 from hsitools.wording import counted, some
 
 

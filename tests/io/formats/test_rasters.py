@@ -320,3 +320,11 @@ def test_one_band_or_complex_values_are_no_cube(values, write_tiff):
         open_scene(write_tiff("x.tif", values[..., :1]))
     with pytest.raises(HsiError, match="complex"):
         open_scene(write_tiff("x.tif", values.astype("complex64")))
+
+
+def test_a_geopackage_of_several_rasters_lists_them(write_tiff):
+    source = write_tiff("x.tif", np.ones((8, 8, 3), "uint8"))
+    for table in ("NORTH", "SOUTH"):
+        rasterio.shutil.copy(source, "x.gpkg", driver="GPKG", raster_table=table, append_subdataset="yes")
+    with pytest.raises(HsiError, match=r"GPKG:.*NORTH.*SOUTH"):
+        open_scene("x.gpkg")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from hsitools.colors import distinct_colors, rgb
 from hsitools.errors import HsiError
-from hsitools.maps.colors import distinct_colors, rgb
 
 MAX_VALUE = 65535
 FORMAT = 1

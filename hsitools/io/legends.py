@@ -15,11 +15,11 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 
+from hsitools.colors import hex_color
 from hsitools.errors import HsiError
 from hsitools.io.atomic import PathLike
 from hsitools.io.source import reading
-from hsitools.maps.colors import hex_color
-from hsitools.maps.legend import MAX_VALUE, TAG, Legend
+from hsitools.legend import MAX_VALUE, TAG, Legend
 
 Table = list[dict[str, str]]
 # The columns of an attribute table, by GDALRATFieldUsage and by the names that programs give them.
