@@ -1,7 +1,9 @@
 """The benchmarks' inputs. Each is made once, in HSITOOLS_BENCHMARK_DIR, from the sample scene."""
 
 import os
+import shutil
 import tempfile
+from contextlib import ExitStack
 from functools import wraps
 from pathlib import Path
 
@@ -37,7 +39,7 @@ def made(name):
 
 def discard(path):
     for file in path.parent.glob(path.name + "*"):
-        file.unlink()
+        shutil.rmtree(file) if file.is_dir() else file.unlink()
 
 
 @made("sample/scene.tif")
@@ -94,6 +96,37 @@ def layout(path, size, kind):
         stored.transpose(np.argsort(order))[:, top : rows.stop] = mirrored(rows, range(side), top)
     interleave = kind.replace("swapped", "bip")
     return envi_header(path, side, side, 200, 2, interleave, f"byte order = {int(kind == 'swapped')}")
+
+
+@made("{}-cube.{}")
+def container(path, size, kind):
+    """The same scene, uncompressed: NetCDF-4 (nc) or Zarr in 256-pixel chunks, or MATLAB 7.3 (mat)."""
+    import h5netcdf
+    import h5py
+    import zarr
+
+    side = SIDES[size]
+    shape, chunks = (200, side, side), (200, 256, 256)
+    with ExitStack() as files:
+        if kind == "zarr":
+            array = zarr.create_array(path, shape=shape, chunks=chunks, dtype="i2", compressors=None)
+        elif kind == "nc":
+            root = files.enter_context(h5netcdf.File(path, "w"))
+            root.dimensions = dict(zip(("band", "y", "x"), shape, strict=True))
+            array = root.create_variable("cube", ("band", "y", "x"), "i2", chunks=chunks)
+        else:
+            array = files.enter_context(h5py.File(path, "w", userblock_size=512)).create_dataset(
+                "cube", shape, "i2"
+            )
+        for start in range(0, side, 256):
+            part = range(start, min(start + 256, side))
+            if kind == "mat":
+                array[:, start : part.stop] = mirrored(range(side), part, start).transpose(0, 2, 1)
+            else:
+                array[:, start : part.stop] = mirrored(part, range(side), start)
+    if kind == "mat":
+        with path.open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file")
 
 
 def envi_header(path, height, width, bands, data_type, interleave, more):

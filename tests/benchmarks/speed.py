@@ -125,8 +125,9 @@ def fcn(bench):
 def layouts(bench):
     header("the large scene as", "`kmeans`", "× tiled", "`edfcc`", "× tiled")
     tiled = None
-    for kind in ("tiled", "strips", "planes", "bsq", "bil", "bip", "swapped"):
-        path = scenes.scene("large") if kind == "tiled" else scenes.layout("large", kind)
+    for kind in ("tiled", "strips", "planes", "bsq", "bil", "bip", "swapped", "nc", "zarr", "mat"):
+        make = scenes.container if kind in ("nc", "zarr", "mat") else scenes.layout
+        path = scenes.scene("large") if kind == "tiled" else make("large", kind)
         subprocess.run(["sync"], check=True)
         timings = [bench.command("run", method, path, "-o", "map.tif") for method in ("kmeans", "edfcc")]
         tiled = tiled or timings
