@@ -36,7 +36,8 @@ class Stage(torch.nn.Module):
         precision: "float32" or "float16": what a cached output is rounded to, on every path.
         wants_spectra: Whether `forward` takes the method's input as a third argument, `spectra`.
         replaces_spectra: Whether later stages get this one's output as their `spectra`.
-        memory: Working memory in bytes for each pixel, halo included, from which tiles are sized.
+        any_order: Whether `forward` copes with inputs that are not contiguous, which saves copying them.
+        memory: Working memory in bytes for each pixel, halo included, from which tiles and slices are sized.
     """
 
     name: ClassVar[str]
@@ -46,6 +47,7 @@ class Stage(torch.nn.Module):
     precision: str = "float32"
     wants_spectra: bool = False
     replaces_spectra: bool = False
+    any_order: bool = False
     memory: int = 1024
 
     def __init_subclass__(cls) -> None:

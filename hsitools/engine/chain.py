@@ -108,13 +108,18 @@ def reach(stages: Chain) -> int:
 
 def call(stage: Stage, x: Tensor, valid: Tensor, spectra: Tensor | None) -> Tensor:
     """Run one stage, and round a feature layer to its stored precision whether or not it is stored."""
-    y = stage(x, valid, spectra) if stage.wants_spectra else stage(x, valid)
+    y = stage(*(_laid_out(stage, tensor) for tensor in (x, valid, spectra)[: 2 + stage.wants_spectra]))
     if y.ndim != 3 or y.shape[:2] != x.shape[:2]:
         raise HsiError(
             f"The stage {stage.name} turned a tile of shape {tuple(x.shape)} into {tuple(y.shape)}. "
             "It must return (y, x, channel) with the same rows and columns."
         )
     return (y.to(getattr(torch, stage.precision)) if stage.cache else y).float()
+
+
+def _laid_out(stage: Stage, tensor: Any) -> Tensor:
+    """Pixels are stored as the file or the stage before left them, which must not decide a stage's result."""
+    return tensor if stage.any_order else tensor.contiguous()
 
 
 class Decision(Stage):
@@ -124,6 +129,7 @@ class Decision(Stage):
     """
 
     name = "decision"
+    any_order = True
     soft: bool
 
     def __init__(self, last: Stage, soft: bool) -> None:
@@ -134,7 +140,10 @@ class Decision(Stage):
     def forward(self, x: Tensor, valid: Tensor, spectra: Tensor | None = None) -> Tensor:
         scores = call(self.last, x, valid, spectra)
         choice = choose(scores)
-        return torch.cat([choice, self.last.probabilities(scores, x)], -1) if self.soft else choice
+        if not self.soft:
+            return choice
+        shares = self.last.probabilities(*(_laid_out(self.last, tensor) for tensor in (scores, x)))
+        return torch.cat([choice, shares], -1)
 
 
 def choose(scores: Tensor) -> Tensor:

@@ -34,7 +34,8 @@ class Layer:
     dtype: str
     unit: Shape
     chunks: Shape
-    _sound: set[Window] = field(default_factory=set, compare=False, repr=False)
+    _sound: dict[Window, object] = field(default_factory=dict, compare=False, repr=False)
+    """The state of each chunk's file when it was last known to be whole."""
 
     def prepare(self) -> None:
         """Create the Zarr array, or check the one that is there."""
@@ -63,6 +64,7 @@ class Layer:
         return [unit for unit in self.units(window) if not self._record(unit).exists()]
 
     def write(self, unit: Window, planes: np.ndarray) -> None:
+        (self.folder / STORE).mkdir(parents=True, exist_ok=True)
         for chunk in self.grid.tiles(self.chunks, unit):
             part = planes[:, *chunk.within(unit)]
             # Zarr stores a chunk at the array's edge at its full size.
@@ -72,10 +74,15 @@ class Layer:
             ]
             part = np.ascontiguousarray(part if chunk.shape == self.chunks else np.pad(part, margins))
             # Renamed into place, since two runs may fill one layer.
-            with (draft := self.folder / uuid.uuid4().hex).open("wb") as file:
-                file.writelines([part.data, _checksum(part)])
-            draft.replace(self._file(chunk))
-            self._sound.add(chunk)
+            draft = self.folder / uuid.uuid4().hex
+            try:
+                with draft.open("wb") as file:
+                    file.writelines([part.data, _checksum(part)])
+                draft.replace(self._file(chunk))
+            except OSError:
+                draft.unlink(missing_ok=True)
+                raise
+            self._sound[chunk] = self._state(chunk)
         self._record(unit).touch()
 
     def read(self, window: Window) -> np.ndarray:
@@ -91,16 +98,20 @@ class Layer:
             self._record(unit).unlink(missing_ok=True)
 
     def _open(self, chunk: Window) -> np.ndarray:
-        """The chunk, mapped, since a halo needs only its rim. Its checksum is tested once."""
+        """Mapped, since a halo needs only its rim. The checksum is tested once, until the file changes."""
         try:
-            stored = np.asarray(np.memmap(self._file(chunk), mode="r"))
+            state, stored = self._state(chunk), np.asarray(np.memmap(self._file(chunk), mode="r"))
             planes = stored[:-4].view(self.dtype).reshape(self.channels + 1, *self.chunks)
         except (FileNotFoundError, ValueError) as error:
             raise DamagedLayer(self.folder) from error
-        if chunk not in self._sound and stored[-4:].tobytes() != _checksum(planes):
+        if self._sound.get(chunk) != state and stored[-4:].tobytes() != _checksum(planes):
             raise DamagedLayer(self.folder)
-        self._sound.add(chunk)
+        self._sound[chunk] = state
         return planes
+
+    def _state(self, chunk: Window) -> tuple[int, int]:
+        status = self._file(chunk).stat()
+        return status.st_ino, status.st_ctime_ns
 
     def _file(self, chunk: Window) -> Path:
         return self.folder / STORE / f"c.0.{chunk.top // self.chunks[0]}.{chunk.left // self.chunks[1]}"

@@ -31,7 +31,11 @@ def keeping_blocks(scene: Scene) -> Scene:
     if not (scene.compressed and scene.identity and SMALLEST <= rows * columns * pixel_bytes <= LARGEST):
         return scene
     read = _Reader(scene.read, scene.identity, scene.grid, (rows, columns), pixel_bytes)
-    return replace(scene, read=read, blocks=read.blocks)
+    # A mask costs as much to decode as the pixels, if it is their alpha band.
+    mask = scene.read_mask and replace(
+        read, decode=scene.read_mask, identity=f"{read.identity}m", pixel_bytes=1
+    )
+    return replace(scene, read=read, read_mask=mask, blocks=read.blocks)
 
 
 class _Blocks(Copy):
@@ -61,7 +65,7 @@ class _Blocks(Copy):
 
     def get(self, block: Window) -> np.ndarray | None:
         if block in self.axes:
-            with suppress(FileNotFoundError, ValueError):
+            with suppress(OSError, ValueError, EOFError):
                 return np.asarray(np.load(self._file(block), mmap_mode="c")).transpose(self.axes[block])
         return None
 
@@ -86,7 +90,7 @@ class _Reader:
         part = self._part(kept, first, first.clip(window))
         if not others:
             return part if window == first else part.copy("K")
-        values = np.empty_like(part, shape=(*window.shape, part.shape[2]))
+        values = np.empty_like(part, shape=(*window.shape, *part.shape[2:]))
         values[first.clip(window).within(window)] = part
         for block in others:
             values[block.clip(window).within(window)] = self._part(kept, block, block.clip(window))

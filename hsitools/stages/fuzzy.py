@@ -93,6 +93,7 @@ class Memberships(Stage):
     """A last stage: the nearest of `centres` (k, d) wins, and shares are memberships under `fuzzifier`."""
 
     name = "memberships"
+    any_order = True
     centres: Tensor
     fuzzifier: float
     weight: Tensor
@@ -100,7 +101,8 @@ class Memberships(Stage):
 
     def __init__(self, **fields: object) -> None:
         super().__init__(**fields)
-        self.memory = 8 * sum(self.centres.shape)
+        if "memory" not in fields:
+            self.memory = 8 * sum(self.centres.shape)
         for name, derived in zip(("weight", "bias"), closeness(self.centres), strict=True):
             self.register_buffer(name, derived, persistent=False)
 

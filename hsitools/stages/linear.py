@@ -24,12 +24,14 @@ class Linear(Stage):
     """
 
     name = "linear"
+    any_order = True
     weight: Tensor
     bias: Tensor
 
     def __init__(self, **fields: object) -> None:
         super().__init__(**fields)
-        self.memory = 4 * sum(self.weight.shape)
+        if "memory" not in fields:
+            self.memory = 4 * sum(self.weight.shape)
 
     @classmethod
     def centred(cls, mean: Tensor, basis: Tensor, **fields: object) -> "Linear":

@@ -42,6 +42,7 @@ class Smoothing(Stage):
     """
 
     name = "smoothing"
+    any_order = True
     cache = True
     precision = "float16"
     radius: int

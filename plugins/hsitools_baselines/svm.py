@@ -33,6 +33,7 @@ class KernelMachine(Stage):
     """
 
     name = "baselines.kernel-machine"
+    any_order = True
     centres: Tensor
     weight: Tensor
     bias: Tensor

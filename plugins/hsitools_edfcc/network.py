@@ -55,6 +55,7 @@ class Encoder(Stage):
     """The trained encoder, with its layers as `weight0`, `bias0`, `weight1` and so on, `depth` in all."""
 
     name = "edfcc.encoder"
+    any_order = True
     cache = True
     precision = "float16"
     depth: int

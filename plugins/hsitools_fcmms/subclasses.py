@@ -42,6 +42,7 @@ class SubclassMemberships(Stage):
     """L = YZ: memberships in the nearest `neighbours` of `means` (q, e), times theirs in `classes` (q, k)."""
 
     name = "fcmms.memberships"
+    any_order = True
     means: Tensor
     classes: Tensor
     neighbours: int

@@ -62,6 +62,7 @@ class Ssae(Stage):
     """
 
     name = "fcn8s-ssae.ssae"
+    any_order = True
     wants_spectra = True
     neighbourhood: Tensor
     spectral: Tensor

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -124,3 +125,15 @@ def test_zarr_itself_reads_a_layer():
     planes = zarr.open_array(store, mode="r")[:]
     assert np.array_equal(planes[:-1], features)
     assert (planes[-1] == 1).all()
+
+
+@pytest.mark.parametrize("damage", ["overwritten", "deleted"])
+def test_a_lazy_map_outlives_damage_to_its_layers(probe, damage):
+    labels = hsitools.fit("probe", "scene.tif", clusters=4).predict("scene.tif", tile_size=20)
+    expected = labels.values
+    for chunk in Cache().folder.glob("*/*/c.*"):
+        with chunk.open("r+b") as file:
+            file.write(bytes(chunk.stat().st_size // 2))
+    if damage == "deleted":
+        shutil.rmtree(Cache().folder)
+    assert np.array_equal(labels.values, expected)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hsitools
-from hsitools import Grid, Stage
+from hsitools import Grid, NumpyStage, Stage
 from hsitools.engine.chain import call, choose
 from hsitools.engine.engine import Engine
 from hsitools.engine.settings import Settings
@@ -163,3 +163,19 @@ def test_the_first_largest_score_wins_unless_it_is_not_finite(count):
     expected[[1, 2, 3], [1, 2, 3]] = np.nan
     for stored in (scores, scores.permute(2, 0, 1).contiguous().permute(1, 2, 0)):
         assert np.array_equal(choose(stored)[..., 0], expected, equal_nan=True)
+
+
+class Flattening(NumpyStage):
+    def compute(self, x, valid):
+        result = np.zeros_like(x)
+        result.reshape(-1)[:] = x.ravel()
+        return result
+
+
+@pytest.mark.parametrize("halo", [0, 1])
+def test_a_stage_need_not_know_how_the_file_stores_its_bands(halo):
+    source = synthetic_scene()
+    with Engine(Settings(device="cpu")) as engine:
+        scene = open_scene(source.write("scene.tif", interleave="band"))
+        tile = engine.pipeline(scene, np.arange(24), [Flattening(halo=halo)]).read(1, scene.grid.whole)
+    assert np.array_equal(tile.values, source.values)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
+from rasterio.enums import ColorInterp
 
 import hsitools
 from hsitools import Window
@@ -43,14 +45,21 @@ def test_any_window_reads_the_same_whatever_is_kept(monkeypatch, temporary, layo
     assert np.array_equal(scene.read(window), source.values[window.slices])
 
 
-def test_hundreds_of_windows_do_not_each_decode_their_blocks(monkeypatch, read):
+@pytest.mark.parametrize("alpha", [False, True])
+def test_hundreds_of_windows_do_not_each_decode_their_blocks(monkeypatch, read, alpha):
     source, decoded, decode = synthetic_scene(300, 330), Counter(), GdalReader.__call__
     monkeypatch.setattr(GdalReader, "__call__", lambda self, w: decoded.update([w]) or decode(self, w))
-    hsitools.run("autocluster", source.write("packed.tif", **TILES), "a.tif", clusters=4)
+    for name, layout in (("packed.tif", TILES), ("plain.tif", {})):
+        with rasterio.open(source.write(name, **layout), "r+") as raster:
+            if alpha:
+                raster.colorinterp = [*raster.colorinterp[:-1], ColorInterp.alpha]
+                raster.write(np.tri(300, 330, 250, raster.dtypes[0]), raster.count)
+    hsitools.run("autocluster", "packed.tif", "a.tif", clusters=4)
     # A block is not kept while it is read whole, as the survey of so small a scene does.
-    assert set(decoded) == set(source.grid.tiles((48, 64))) and decoded.total() <= 2 * len(decoded)
-    hsitools.run("autocluster", source.write("plain.tif"), "b.tif", clusters=4)
+    assert set(decoded) == set(source.grid.tiles((48, 64))) and decoded.total() <= 3 * len(decoded)
+    hsitools.run("autocluster", "plain.tif", "b.tif", clusters=4)
     assert np.array_equal(read("a.tif"), read("b.tif"))
+    assert read("a.tif").all() != alpha
 
 
 def test_a_campaign_keeps_the_blocks_of_few_scenes(temporary):
