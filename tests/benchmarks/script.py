@@ -30,6 +30,7 @@ with rasterio.open(scene) as source:
     profile = source.profile | {
         "driver": "GTiff",
         "count": 1,
+        "interleave": "band",
         "dtype": "uint8",
         "nodata": 0,
         "compress": "deflate",

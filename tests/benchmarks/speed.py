@@ -3,7 +3,7 @@
     python tests/benchmarks/speed.py [--repeats N] [--device DEVICE] [TABLE ...]
 
 Whole processes, start-up and fit included, with an empty feature cache and the scene in the page cache.
-All the tables take about an hour on two cores, and 45 GB in HSITOOLS_BENCHMARK_DIR. Run nothing else.
+All the tables take over an hour on two cores, and 45 GB in HSITOOLS_BENCHMARK_DIR. Run nothing else.
 """
 
 import argparse
@@ -129,7 +129,10 @@ def layouts(bench):
         make = scenes.container if kind in ("nc", "zarr", "mat") else scenes.layout
         path = scenes.scene("large") if kind == "tiled" else make("large", kind)
         subprocess.run(["sync"], check=True)
-        timings = [bench.command("run", method, path, "-o", "map.tif") for method in ("kmeans", "edfcc")]
+        files = open_scene(path).files if path.is_dir() else ()
+        timings = [
+            bench.command("run", name, path, "-o", "map.tif", warm=files) for name in ("kmeans", "edfcc")
+        ]
         tiled = tiled or timings
         row(
             kind,

@@ -83,6 +83,8 @@ def hdf5_scene(file: File, dataset: h5py.Dataset, order: str, *, scattered: bool
         layout="HDF5, chunked" + f", {dataset.compression}" * bool(dataset.compression),
         **origin([file], dataset.name, order),
     )
+    # HDF5 reads part of a chunk by itself, unless the chunk has to pass through a filter.
+    scene = replace(scene, compressed=dataset.id.get_create_plist().get_nfilters() > 0)
     return unpacked_if_large(scene, file, part, order, chunks, 0 if scattered else None)
 
 
