@@ -108,7 +108,7 @@ def upsample(x: Tensor, factor: int, height: int, width: int) -> Tensor:
 
 def imagenet_features(x: Tensor, valid: Tensor, weights: vgg.Weights) -> tuple[Tensor, Tensor, Tensor]:
     centred = (x - x.new_tensor(IMAGENET_MEAN)).div_(x.new_tensor(IMAGENET_DEVIATION))
-    # Colours are bounded, so the activations stay far inside float16's range. VOC's are 60 times as large.
+    # Colours are bounded, so the activations stay far inside float16's range. VOC's colours run to 255.
     with torch.autocast("cuda", torch.float16, enabled=x.is_cuda):
         return vgg.features(as_batch(centred, valid), weights, margin=0, padding=3)
 

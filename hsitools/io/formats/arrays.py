@@ -10,7 +10,6 @@ import numpy as np
 
 from hsitools.errors import HsiError, OptionError
 from hsitools.grid import Grid
-from hsitools.io.formats.column_major import ColumnMajor
 from hsitools.io.formats.raw import RawArray, native
 from hsitools.io.limits import check_size
 from hsitools.io.metadata import in_nanometres
@@ -155,9 +154,8 @@ def bare_scene(
 def raw_scene(array: RawArray, layout: str, *details: object) -> Scene:
     file = array.source.file
     fields = origin([file], array.order, *details)
-    read = ColumnMajor(array) if array.order == "bxy" else array
     return bare_scene(
-        file.name, array.shape, array.order, array.dtype, read, blocks=array.blocks, layout=layout, **fields
+        file.name, array.shape, array.order, array.dtype, array, blocks=array.blocks, layout=layout, **fields
     )
 
 

@@ -94,12 +94,13 @@ class RawArray:
             reading(self.source.file.path, ValueError),
             path.open("rb") as stream,
         ):
-            if self.order != "ybx":
+            if self.order not in ("ybx", "bxy"):
                 return as_cube(gather(stream, starts, self.dtype, count).reshape(shape), self.order)
-            # BIL becomes band-major a few lines at a time, while they are in the cache.
-            values = new_buffer((shape[1], *window.shape), native(self.dtype))
-            step = max(LARGE // values[:, 0].nbytes, 1)
-            for top in range(0, len(starts), step):
-                lines = slice(top, top + step)
-                values[:, lines] = gather(stream, starts[lines], self.dtype, count).transpose(1, 0, 2)
+            # BIL, and MATLAB's columns, become band-major a piece at a time, while that is in the cache.
+            values = new_buffer((len(steps["b"]), *window.shape), native(self.dtype))
+            as_stored = values.transpose(["byx".index(axis) for axis in self.order])
+            step = max(LARGE // as_stored[0].nbytes, 1)
+            for first in range(0, len(starts), step):
+                piece = slice(first, first + step)
+                as_stored[piece] = gather(stream, starts[piece], self.dtype, count)
         return values.transpose(1, 2, 0)

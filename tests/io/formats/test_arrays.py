@@ -12,7 +12,7 @@ from scipy.io import savemat
 
 import hsitools
 from hsitools import HsiError
-from hsitools.io.formats import chunked, column_major
+from hsitools.io.formats import chunked, raw
 from hsitools.io.open import open_band, open_scene
 
 NANOMETRES = np.linspace(400, 950, 12)
@@ -47,7 +47,7 @@ def test_matlab(values, assert_reads, save):
 
 @pytest.mark.parametrize("cached", [1, 17_000])
 def test_columns_are_read_in_groups_of_bands(values, assert_reads, monkeypatch, cached):
-    monkeypatch.setattr(column_major, "CACHED_BYTES", cached)
+    monkeypatch.setattr(raw, "LARGE", cached)
     save_mat73("x.mat", {"scene": values})
     assert_reads(open_scene("x.mat"), values)
     array = xr.Dataset({"a": (("band", "x", "y"), values.T)}, {"wavelength": ("band", NANOMETRES)})
