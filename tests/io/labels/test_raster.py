@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import rasterio.features
+import rasterio.shutil
+import scipy.io
+import xarray
+from affine import Affine
+from labelling import GRID, ROTATED, TRANSFORM, TWO, UTM, painted, two, write_raster, write_vector
+from pyproj import Transformer
+
+from hsitools import Grid, HsiError, Legend
+from hsitools.io.labels.training import read_labels
+from hsitools.io.mask import open_mask
+from hsitools.maps.write import write_labels
+
+
+def test_a_raster_keeps_its_names_and_colours():
+    legend = Legend.build([1, 2, 9], ["Oak", "Ash", "Unused"], ["#112233", "#445566", "#778899"])
+    write_labels("a.tif", GRID, [(GRID.whole, two(dtype="u1"))], legend, {})
+    assert read_labels("a.tif", [GRID], "class").legend.entries == legend.entries[:2]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill", "nodata"),
+    [("u1", 255, 255), ("f4", np.nan, None), ("f4", -3.4e38, None), ("i2", -9999, None)],
+)
+def test_a_rasters_nodata_is_unlabelled(dtype, fill, nodata):
+    values = two(dtype=dtype)
+    values[35:] = fill
+    assert (painted(read_labels(write_raster("a.tif", values, nodata=nodata), [GRID])) == two()).all()
+
+
+def test_a_rasters_odd_codes_are_renumbered():
+    labels = read_labels(write_raster("a.tif", two(100_000, -5, "i4")), [GRID])
+    assert labels.legend.names == ["-5", "100000"]
+    assert (painted(labels) == two(2, 1)).all()
+
+
+def test_a_finer_larger_raster(monkeypatch):
+    monkeypatch.setattr("hsitools.io.overlay.LARGEST_READ", 500)
+    values = np.pad(np.kron(two(), np.ones((4, 4), int)), 8, constant_values=9).astype("u1")
+    write_raster("a.tif", values, TRANSFORM @ Affine.translation(-2, -2) @ Affine.scale(1 / 4))
+    assert (painted(read_labels("a.tif", [GRID])) == two()).all()
+
+
+@pytest.mark.parametrize("grid", [GRID, ROTATED])
+def test_a_raster_in_another_crs_gives_the_value_under_each_centre(grid):
+    values = np.random.default_rng(0).integers(1, 9, (90, 90), "u1")
+    project = Transformer.from_crs(UTM, 4326, always_xy=True).transform
+    west, north = project(399_500, 5_800_200)
+    transform = Affine(3e-4, 0, west, 0, -2e-4, north)
+    columns, rows = ~transform @ project(
+        *grid.transform @ np.meshgrid(np.arange(60) + 0.5, np.arange(40) + 0.5)
+    )
+    found = painted(read_labels(write_raster("a.tif", values, transform, "EPSG:4326"), [grid]))
+    assert (found == values[rows.astype(int), columns.astype(int)]).mean() > 0.999
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda values: xarray.DataArray(values, dims=("y", "x"))])
+def test_arrays_must_have_the_scenes_size(wrap):
+    assert (painted(read_labels(wrap(two()), [GRID])) == two()).all()
+    with pytest.raises(HsiError, match="40 × 60 pixels and the scene 60 × 40"):
+        read_labels(wrap(two().T), [GRID])
+    with pytest.raises(HsiError, match="different places"):
+        read_labels(wrap(two()), [GRID, ROTATED])
+
+
+def test_real_potsdam_truth_on_a_larger_grid(real_data):
+    with rasterio.open(real_data / "scenes/potsdam/truth.tif") as truth:
+        grid, expected = Grid(*truth.shape, truth.transform, truth.crs), truth.read(1)
+    labels = read_labels(real_data / "files/enmap-potsdam/enmap_landcover_unstyled.tif", [grid])
+    assert (painted(labels, grid) == expected).all()
+
+
+def test_the_field_chooses_among_the_arrays_of_a_matlab_file():
+    scipy.io.savemat("a.mat", {"train": two(dtype="u1"), "test": two(3, 4, "u1")})
+    with pytest.raises(HsiError, match="--label-field"):
+        read_labels("a.mat", [GRID])
+    assert (painted(read_labels("a.mat", [GRID], "test")) == two(3, 4)).all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4"])
+def test_a_raster_in_a_geopackage_is_a_raster(dtype):
+    rasterio.shutil.copy(write_raster("a.tif", two(dtype=dtype)), "a#1.gpkg", "GPKG")
+    before = set(Path().iterdir())
+    assert (painted(read_labels("a#1.gpkg", [GRID])) == two()).all()
+    assert (open_mask("a#1.gpkg", GRID)[0](GRID.whole) == (two() > 0)).all()
+    assert set(Path().iterdir()) == before
+
+
+def test_a_layer_name_chooses_among_the_rasters_and_features_of_a_geopackage():
+    for table, values in {"OLD": two(1, 2, "i2"), "NEW ONE": two(3, 4, "i2")}.items():
+        options = {"raster_table": table, "append_subdataset": "YES"}
+        rasterio.shutil.copy(write_raster("a.tif", values), "a.gpkg", "GPKG", **options)
+    for source in ("a.gpkg", "a.gpkg:other"):
+        with pytest.raises(HsiError, match="layers OLD, NEW ONE"):
+            read_labels(source, [GRID])
+    write_vector("a.gpkg", TWO, {"c": [5, 6]}, layer="drawn")
+    assert (painted(read_labels("a.gpkg", [GRID])) == two(5, 6)).all()
+    assert (painted(read_labels("a.gpkg:NEW ONE", [GRID])) == two(3, 4)).all()
