@@ -11,7 +11,8 @@ nav:
   - Inputs: inputs.md
   - Converting cubes: convert.md
   - Formats: formats.md
-  - Labels and validation: labels.md
+  - Labels: labels.md
+  - Validation: validation.md
   - Spectral libraries: libraries.md
   - Outputs and GIS: outputs.md
   - Spectra out of a scene: spectra.md
