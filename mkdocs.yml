@@ -13,6 +13,7 @@ nav:
   - Formats: formats.md
   - Labels: labels.md
   - Validation: validation.md
+  - Assessing a map: assessment.md
   - Spectral libraries: libraries.md
   - Outputs and GIS: outputs.md
   - Spectra out of a scene: spectra.md
