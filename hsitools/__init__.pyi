@@ -27,7 +27,7 @@ from .maps.vectorize import vectorize as vectorize
 from .maps.write import write_map as write_map
 from .models.model import Model as Model
 from .models.model import load_model as load_model
-from .report.plot import plot as plot
+from .reports.plot import plot as plot
 from .sample import write_sample as write_sample
 from .scene import Scene as Scene
 

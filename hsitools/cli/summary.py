@@ -80,7 +80,7 @@ def _areas(result: dict[str, Any]) -> Iterator[str]:
     scenes = [[row for row in scene.get("values", []) if "area_pixels" in row] for scene in result["scenes"]]
     if not (scenes := [rows for rows in scenes if rows]) or not (result["model"] or len(scenes) == 1):
         return
-    from hsitools.report.fractions import areas
+    from hsitools.reports.fractions import areas
 
     totals = [
         {

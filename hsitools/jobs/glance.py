@@ -18,8 +18,8 @@ from hsitools.jobs.finished import FinishedTiles
 from hsitools.models.classes import Classes
 from hsitools.models.output import Arrays
 from hsitools.models.values import Values
-from hsitools.report.detections import ScoreReport, find_peaks, highest_peaks
-from hsitools.report.report import MOST_BANDS, ClassReport, ValueReport, view_bands
+from hsitools.reports.detections import ScoreReport, find_peaks, highest_peaks
+from hsitools.reports.report import MOST_BANDS, ClassReport, ValueReport, view_bands
 from hsitools.scene import Scene
 
 SIDE = 800

@@ -94,7 +94,7 @@ class Mapper:
         summary = output.write(paths, scene.grid, finished.read, tally, tags)
         summary["fill_pixels"] = int(finished.total("fill"))
         if glance:
-            from hsitools.report.page import write_report
+            from hsitools.reports.page import write_report
 
             facts = {"title": Path(scene.name).name, "key": str(stamp), **_history(self.model, scene)}
             facts["notes"] += view.notes

@@ -79,7 +79,7 @@ def test_memberships_confidence_and_report_agree_with_the_map(cli, scene, read):
 
 def test_the_report_s_spectra_are_those_of_the_classes(scene, read, monkeypatch):
     reports = []
-    monkeypatch.setattr("hsitools.report.page.write_report", lambda path, report: reports.append(report))
+    monkeypatch.setattr("hsitools.reports.page.write_report", lambda path, report: reports.append(report))
     monkeypatch.setattr("hsitools.jobs.glance.SIDE", 20)
     hsitools.run("kmeans", "scene.tif", "map.tif", clusters=4, report="r.html", tile_size=17)
     labels, values = read("map.tif")[::3, ::3], scene.values[::3, ::3]

@@ -13,9 +13,9 @@ from rasterio import CRS, Affine
 from hsitools import Grid, Legend, write_legend
 from hsitools.accuracy.evaluate import Accuracy
 from hsitools.fitting.validation import Validation
-from hsitools.report.charts import with_gaps
-from hsitools.report.page import write_report
-from hsitools.report.report import ClassReport, view_bands
+from hsitools.reports.charts import with_gaps
+from hsitools.reports.page import write_report
+from hsitools.reports.report import ClassReport, view_bands
 
 
 class Page(HTMLParser):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.maps.area import PixelAreas
-from hsitools.report.charts import Chart, histogram, with_gaps
-from hsitools.report.pictures import indexed, ramped
+from hsitools.reports.charts import Chart, histogram, with_gaps
+from hsitools.reports.pictures import indexed, ramped
 
 if TYPE_CHECKING:
-    from hsitools.report.report import ClassReport
+    from hsitools.reports.report import ClassReport
 
 MOST_SPECTRA = 100
 

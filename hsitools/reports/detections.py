@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hsitools.io.labels.reproject import through
-from hsitools.report.charts import Chart, with_gaps
-from hsitools.report.report import Report, ValueReport
+from hsitools.reports.charts import Chart, with_gaps
+from hsitools.reports.report import Report, ValueReport
 
 SHOWN = 8
 APART = 6

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitools.report.charts import Chart
+from hsitools.reports.charts import Chart
 
 
 def about_regression(validation: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -42,7 +42,7 @@ def test_a_lazy_map_lists_only_the_optional_classes_that_occur():
 
 @pytest.mark.parametrize("side", [2000, 20])
 def test_a_scene_is_in_true_colour_and_clear_at_nodata(side, monkeypatch):
-    monkeypatch.setattr("hsitools.report.plot.LARGEST_SIDE", side)
+    monkeypatch.setattr("hsitools.reports.plot.LARGEST_SIDE", side)
     scene, step = synthetic_scene(40, 300, bands=41), -(-300 // side)
     scene.values[:10] = -9999
     for source in (scene.write("scene.tif", tiled=True, blockxsize=16, blockysize=16), scene.cube()):

@@ -10,13 +10,13 @@ import numpy as np
 
 from hsitools.io.files.atomic import PathLike, replacing
 from hsitools.maps.area import HECTARE, PixelAreas
-from hsitools.report.charts import Chart, round_number
-from hsitools.report.classes import about_classes
-from hsitools.report.detections import about_detections
-from hsitools.report.pictures import RAMP, photograph
-from hsitools.report.regression import about_regression
-from hsitools.report.report import ClassReport, ValueReport
-from hsitools.report.values import about_values
+from hsitools.reports.charts import Chart, round_number
+from hsitools.reports.classes import about_classes
+from hsitools.reports.detections import about_detections
+from hsitools.reports.pictures import RAMP, photograph
+from hsitools.reports.regression import about_regression
+from hsitools.reports.report import ClassReport, ValueReport
+from hsitools.reports.values import about_values
 from hsitools.wording import figure
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def write_report(path: PathLike, report: ClassReport | ValueReport) -> None:
 
 def _render(report: ClassReport | ValueReport) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("hsitools.report"),
+        loader=jinja2.PackageLoader("hsitools.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -19,8 +19,8 @@ from hsitools.io.scenes.survey import bad_bands
 from hsitools.io.scenes.values import missing_values
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.values import ValueMap, holds_values, open_values
-from hsitools.report.charts import with_gaps
-from hsitools.report.report import view_bands
+from hsitools.reports.charts import with_gaps
+from hsitools.reports.report import view_bands
 from hsitools.scene import Scene
 from hsitools.wording import some
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.colors import distinct_colors
-from hsitools.report.charts import Chart, with_gaps
+from hsitools.reports.charts import Chart, with_gaps
 
 if TYPE_CHECKING:
-    from hsitools.report.report import ValueReport
+    from hsitools.reports.report import ValueReport
 
 MOST_SPECTRA = 16
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.report.charts import histogram
-from hsitools.report.fractions import about_fractions
-from hsitools.report.pictures import ramped
+from hsitools.reports.charts import histogram
+from hsitools.reports.fractions import about_fractions
+from hsitools.reports.pictures import ramped
 
 if TYPE_CHECKING:
-    from hsitools.report.report import ValueReport
+    from hsitools.reports.report import ValueReport
 
 
 def about_values(report: ValueReport) -> dict[str, Any]:
