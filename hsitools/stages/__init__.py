@@ -7,14 +7,16 @@ from hsitools.stages.estimator import Affine
 from hsitools.stages.extent import Extent
 from hsitools.stages.fuzzy import (
     Memberships,
+    distance_terms,
     fuzzy_cmeans,
+    lifted,
     memberships,
     nearest_centre,
     power,
     squared_distances,
 )
 from hsitools.stages.gain import Gain
-from hsitools.stages.linear import Linear, affine
+from hsitools.stages.linear import Linear, affine, product
 from hsitools.stages.moments import eigenvectors, scene_moments, whitening
 from hsitools.stages.neighbours import Components, Context, clustering_context, fit_context, neighbour_pairs
 from hsitools.stages.network import Network, PatchNetwork
@@ -46,18 +48,21 @@ __all__ = [
     "band_noise",
     "clustering_context",
     "comparable",
+    "distance_terms",
     "distinct_cmeans",
     "eigenvectors",
     "evened_components",
     "fit_context",
     "fuzzy_cmeans",
     "kmeans",
+    "lifted",
     "memberships",
     "nearest_centre",
     "neighbour_pairs",
     "noise_floor",
     "power",
     "principal_axes",
+    "product",
     "remove_continuum",
     "scene_moments",
     "signal_components",

@@ -1,14 +1,15 @@
 """How far a pixel lies from everything that a model's labels cover."""
 
-import torch
 from torch import Tensor
 
 from hsitools.contract.stage import Stage
+from hsitools.stages.fuzzy import distance_terms, lifted
+from hsitools.stages.linear import product
 
 
 def summarised(x: Tensor, summary: Tensor, root: bool) -> Tensor:
     """The features (feature, n) of the rows of `x`: their products with `summary`, or the roots of those."""
-    features = summary @ x.T
+    features = product(summary, x)
     return features.clamp_min_(0).sqrt_() if root else features
 
 
@@ -33,15 +34,12 @@ class Coverage(Stage):
         super().__init__(**fields)
         if "memory" not in fields:
             self.memory = 4 * len(self.anchors) + 16 * len(self.bias)
-        # ‖z − a‖² / r² is linear in (z, ‖z‖², 1), so one product gives it for every anchor.
-        squares = self.anchors.square().sum(1, keepdim=True)
-        terms = torch.cat([-2 * self.anchors, torch.ones_like(squares), squares], 1)
-        self.register_buffer("terms", terms / self.radii[:, None].square(), persistent=False)
+        terms = distance_terms(self.anchors) / self.radii[:, None].square()
+        self.register_buffer("terms", terms, persistent=False)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         features = summarised(x.flatten(0, -2), self.summary, self.root)
-        rows = x.new_ones(len(features) + 2, features.shape[1])
         # The bound keeps the square of a wild value finite.
-        placed = torch.addmm(self.bias[:, None], self.weight, features, out=rows[:-2]).clamp_(-1e9, 1e9)
-        torch.sum(torch.square(placed, out=features), 0, out=rows[-2])
-        return (self.terms @ rows).amin(0).clamp_min_(0).sqrt_().reshape(*x.shape[:-1], 1)
+        placed = product(self.weight, features.T, self.bias).clamp_(-1e9, 1e9)
+        nearest = product(self.terms, lifted(placed.T)).amin(0)
+        return nearest.clamp_min_(0).sqrt_().reshape(*x.shape[:-1], 1)

@@ -26,6 +26,23 @@ def squared_distances(centres: Tensor, x: Tensor) -> Tensor:
     return norms.addmm_(centres, x.T, alpha=-2).clamp_min_(0)
 
 
+def lifted(x: Tensor) -> Tensor:
+    """(x, ‖x‖², 1) for the rows of `x` (n, d). Squared distances are linear in these."""
+    rows = x.new_empty(x.shape[1] + 2, len(x))
+    rows[:-2], rows[-1] = x.T, 1
+    torch.sum(rows[:-2].square(), 0, out=rows[-2])
+    return rows.T
+
+
+def distance_terms(centres: Tensor) -> Tensor:
+    """The weight (k, d + 2) whose `product` with `lifted` points is their squared distances to `centres`.
+
+    With few channels and many centres, that saves two passes over the table. Rounding may go below zero.
+    """
+    squares = centres.square().sum(1, keepdim=True)
+    return torch.cat([-2 * centres, torch.ones_like(squares), squares], 1)
+
+
 def memberships(distances: Tensor, fuzzifier: float) -> Tensor:
     """u_j ∝ d_j^(−1/(m−1)), summing to 1 over the centres, from squared distances (k, n).
 

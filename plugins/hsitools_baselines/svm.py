@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsitools import Stage
-from hsitools.stages import Linear, signal_components, without_spikes
+from hsitools.stages import Linear, affine, distance_terms, lifted, product, signal_components, without_spikes
 from hsitools_baselines.thinning import thinned, training_pixels
 
 if TYPE_CHECKING:
@@ -43,12 +43,11 @@ class KernelMachine(Stage):
     sharpness: float = 2.0
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        pixels = x.flatten(0, -2)
-        decisions = functional.linear(kernel(pixels, self.centres), self.weight, self.bias)
+        decisions = affine(kernel(x.flatten(0, -2), self.centres), self.weight, self.bias)
         # min(s d, 0) = (s d − |s| |d|) / 2 turns the vote into two products.
-        scores = torch.addmm(self.offset, decisions, self.sides / 2)
-        scores.addmm_(decisions.abs_(), self.sides.abs(), alpha=-0.5)
-        return scores.unflatten(0, x.shape[:-1])
+        scores = product(self.sides.T / 2, decisions, self.offset)
+        scores -= product(self.sides.T.abs() / 2, decisions.abs_())
+        return scores.T.unflatten(0, x.shape[:-1])
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
         return (self.sharpness * scores).softmax(-1)
@@ -61,15 +60,13 @@ class RestMachine(KernelMachine):
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         gram = kernel(x.flatten(0, -2), self.centres)
-        return functional.linear(gram, self.weight, self.bias + self.offset).unflatten(0, x.shape[:-1])
+        return affine(gram, self.weight, self.bias + self.offset).unflatten(0, x.shape[:-1])
 
 
 def kernel(x: Tensor, centres: Tensor) -> Tensor:
-    """exp(−‖x − c‖²), (n, m), with both norms folded into a single product."""
-    left = torch.cat([x, x.square().sum(1, keepdim=True), torch.ones_like(x[:, :1])], 1)
-    right = [2 * centres, -torch.ones_like(centres[:, :1]), -centres.square().sum(1, keepdim=True)]
+    """exp(−‖x − c‖²), (n, m)."""
     # The lower bound keeps out subnormal numbers, which are slow; the upper, rounding far from the origin.
-    return (left @ (math.log2(math.e) * torch.cat(right, 1)).T).clamp_(-60, 0).exp2_()
+    return product(-math.log2(math.e) * distance_terms(centres), lifted(x)).clamp_(-60, 0).exp2_().T
 
 
 def projection(x: Tensor, components: int, gamma: float) -> Linear:

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 
 from hsitools import Stage
-from hsitools.stages import Linear, memberships, squared_distances
+from hsitools.stages import Linear, distance_terms, lifted, memberships, product
+
+LARGEST = torch.iinfo(torch.int32).max
 
 
 def subclass_memberships(
@@ -15,13 +17,13 @@ def subclass_memberships(
     Both are (t, n), nearest first.
     """
     # `topk` would take several times as long. Floats that are not negative sort as their bits do, so with
-    # the subclass's index written over a distance's last bits, one `amin` finds both.
+    # the subclass's index written over a distance's last bits, one `amin` finds both. The sign goes too.
     last_bits = 2 ** (len(means) - 1).bit_length() - 1
-    keys = squared_distances(means, x).view(torch.int32).bitwise_and_(~last_bits)
+    keys = product(distance_terms(means), lifted(x)).view(torch.int32).bitwise_and_(LARGEST & ~last_bits)
     keys |= torch.arange(len(means), dtype=torch.int32, device=x.device)[:, None]
     found = [keys.amin(0, keepdim=True)]
     for _ in range(neighbours - 1):
-        keys.scatter_(0, (found[-1] & last_bits).long(), torch.iinfo(torch.int32).max)
+        keys.scatter_(0, (found[-1] & last_bits).long(), LARGEST)
         found.append(keys.amin(0, keepdim=True))
     nearest = torch.cat(found)
     return (nearest & last_bits).long(), memberships((nearest & ~last_bits).view(torch.float32), fuzzifier)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hsitools import FitData, Stage
+from hsitools.stages import distance_terms, lifted, product
 from hsitools_regression.measurements import bins, extra_noise, measurements
 from hsitools_regression.process import Kernel, Process
 from hsitools_regression.views import View, contrast_basis, views
@@ -59,27 +60,22 @@ class Processes(Stage):
     def __init__(self, **fields: object) -> None:
         super().__init__(**fields)
         self.memory = 4 * len(self.weight) + 16 * len(self.centres)
-        # ‖z − c‖² is linear in (z, ‖z‖², 1), so one product gives it for every centre.
-        terms = [
-            torch.cat([-2 * c, torch.ones_like(c[:, :1]), c.square().sum(1, keepdim=True)], 1)
-            for c in self.centres.split(self.ranks, 1)
-        ]
+        terms = [distance_terms(centres) for centres in self.centres.split(self.ranks, 1)]
         # Distances are taken in units of ln 2, since exp2 is four times as fast as exp on some CPUs.
         self.register_buffer("terms", torch.cat(terms, 1) / LN2**2, persistent=False)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        *products, shape = (self.weight @ x.flatten(0, -2).T).split(
+        *products, shape = product(self.weight, x.flatten(0, -2)).split(
             [*self.ranks, len(self.weight) - sum(self.ranks)]
         )
         contrast = shape.square().sum(0).sqrt_().clamp_min_(self.floor)
-        ones = torch.ones_like(shape[:1])
         means, nearest = x.new_empty(2, len(products), len(contrast))
         middles, trends = self.middles.split(self.ranks), self.trends.split(self.ranks)
         terms = self.terms.split([rank + 2 for rank in self.ranks], 1)
-        r, decay = x.new_empty(2, len(self.centres), len(contrast))
+        decay = x.new_empty(len(self.centres), len(contrast))
         for view, z in enumerate(products):
             z = (z.div_(contrast) if self.relative[view] else z).sub_(middles[view][:, None])
-            torch.mm(terms[view], torch.cat([z, z.square().sum(0, keepdim=True), ones]), out=r)
+            r = product(terms[view], lifted(z.T))
             nearest[view] = r.amin(0)
             # The upper bound keeps clear of exponentials that are slow or infinite.
             torch.exp2(r.clamp_(0, 60**2).sqrt_(), out=decay)
