@@ -57,6 +57,7 @@ class Scene:
         source: For a scene whose bands are computed from another's: the one whose fill it leaves out.
         reading_bytes: The memory that reading a pixel takes, where that is more than its values.
         notes: What was assumed in opening it, for the summary.
+        keep_noisy: Whether the user named the bands, so that none is dropped for being noise or an edge.
     """
 
     name: str
@@ -83,3 +84,4 @@ class Scene:
     source: Scene | None = None
     reading_bytes: int = 0
     notes: tuple[str, ...] = ()
+    keep_noisy: bool = False

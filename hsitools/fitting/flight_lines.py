@@ -34,7 +34,7 @@ def level_pool(pool: Pool, each: Each, level: bool | None) -> Pool:
             f"Levelled {len(gains)} of {len(members)} flight lines from their {how}, with gains from "
             f"{min(gains):.3f} to {max(gains):.3f}. --no-level leaves them as they are.",
         )
-    return replace(pool, members=members, levelling=levelling, notes=notes)
+    return replace(pool, members=members, levelling=levelling, notes=[*pool.notes, *notes])
 
 
 @contextmanager

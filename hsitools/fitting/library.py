@@ -1,8 +1,6 @@
 """A spectral library on the bands of a fit."""
 
 from dataclasses import replace
-from itertools import compress
-from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +25,7 @@ def with_library(pool: Pool, data: FitData, recipe: Recipe) -> tuple[Pool, FitDa
     shares = np.isfinite(library.spectra).mean(axis=0)
     kept = shares >= min(0.5, shares.max()) if task.targets else shares > 0
     library = library.take(np.isfinite(library.spectra[:, kept]).any(axis=1))
-    pool = _narrowed(pool, kept)
+    pool = pool.without(dict.fromkeys(np.flatnonzero(~kept).tolist(), "not in the library"))
     classes, names = library.classes(None if task.targets == "numbers" else recipe.shared.label_field)
     spectra = torch.from_numpy(library.spectra[:, kept].astype(np.float32))
     return pool, replace(
@@ -40,14 +38,3 @@ def with_library(pool: Pool, data: FitData, recipe: Recipe) -> tuple[Pool, FitDa
         classes=len(names),
         notes=[*data.notes, *library.notes],
     )
-
-
-def _narrowed(pool: Pool, kept: np.ndarray) -> Pool:
-    bands = pool.bands
-    lists: dict[str, Any] = {
-        name: list(compress(values, kept)) for name, values in vars(bands).items() if isinstance(values, list)
-    }
-    lost = dict.fromkeys(compress(bands.numbers, ~kept), "not in the library")
-    members = [replace(member, bands=member.bands[kept]) for member in pool.members]
-    dropped = dict(sorted((pool.dropped | lost).items()))
-    return Pool(members, replace(bands, **lists), dropped, pool.levelling and pool.levelling.on(kept))

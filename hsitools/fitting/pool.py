@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -19,7 +19,8 @@ from hsitools.errors import HsiError
 from hsitools.io.scenes.choose import choose_bands
 from hsitools.io.scenes.needed import on_needed_bands
 from hsitools.io.scenes.nodata import offered_bands
-from hsitools.io.scenes.survey import SAMPLE, Each, Survey, bad_bands, dead_bands, survey
+from hsitools.io.scenes.noisy_bands import fault_names, find_faults
+from hsitools.io.scenes.survey import SAMPLE, Each, Survey, dead_bands, empty_bands, survey
 from hsitools.models.bands import Bands, NeededBands, without_dead_bands
 from hsitools.models.compatibility import PIXELS, Signature, level_of, thinned
 from hsitools.models.levelling import Levelling
@@ -33,6 +34,8 @@ MOST_VALUES = 2**25
 """Pixels times bands in a survey, which so has fewer pixels beyond 512 bands."""
 LEAST_SHARE = 1024
 """Pixels that are surveyed in even the smallest scene of a campaign."""
+JUDGED = 8
+"""Noisy bands are looked for in up to so many scenes, spread over a campaign."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,23 @@ class Pool:
     levelling: Levelling | None = None
     notes: Sequence[str] = ()
 
+    def without(self, reasons: dict[int, str]) -> Pool:
+        """With fewer bands. `reasons` is by their place among the pool's."""
+        kept = ~np.isin(np.arange(len(self.bands.numbers)), list(reasons))
+        lists: dict[str, Any] = {
+            name: list(compress(values, kept))
+            for name, values in vars(self.bands).items()
+            if isinstance(values, list)
+        }
+        dropped = self.dropped | {self.bands.numbers[at]: why for at, why in reasons.items()}
+        return replace(
+            self,
+            members=[replace(member, bands=member.bands[kept]) for member in self.members],
+            bands=replace(self.bands, **lists),
+            dropped=dict(sorted(dropped.items())),
+            levelling=self.levelling and self.levelling.on(kept),
+        )
+
 
 def shares(scenes: Sequence[Scene], pixels: int) -> list[int]:
     """Each scene's part of a sample, by its area."""
@@ -81,6 +101,7 @@ def pool_scenes(scenes: Sequence[Scene], each: Each, resample: bool | None = Non
         pool = _on_shared_bands(surveys, lambda view, scene: survey(view, sizes[scene], each))
     else:
         pool = _on_usual_bands(surveys)
+    pool = _without_noise(pool)
     return _telling(replace(pool, members=_on_one_scale(pool.members, pool.bands)), scenes)
 
 
@@ -161,7 +182,7 @@ def _on_usual_bands(surveys: dict[Scene, Survey]) -> Pool:
             located[scene] = Bands.of(reference, offered).locate(scene)
         except HsiError:
             continue
-        reasons = (dead_bands if len(surveys) > 1 else bad_bands)(scene, seen)
+        reasons = (dead_bands if len(surveys) > 1 else empty_bands)(scene, seen)
         faults[scene] = [reasons.get(at + 1, "") if at >= 0 else NOT_SHARED for at in located[scene]]
 
     table = np.array(list(faults.values()))
@@ -174,11 +195,20 @@ def _on_usual_bands(surveys: dict[Scene, Survey]) -> Pool:
     kept = usual & ~lacking[sound].any(axis=0)
     if not kept.any():
         raise HsiError("The scenes have no usable band in common. Fit them apart, with --per-scene.")
-    dropped = {n: why for n, why in bad_bands(reference, surveys[reference]).items() if n - 1 not in offered}
+    dropped = {
+        n: why for n, why in empty_bands(reference, surveys[reference]).items() if n - 1 not in offered
+    }
     dropped |= {int(offered[at]) + 1: str(max(table[:, at])) for at in np.flatnonzero(~kept)}
 
     members = [Member(s, located[s][kept], surveys[s]) for s, ok in zip(faults, sound, strict=True) if ok]
     return Pool(members, Bands.of(reference, offered[kept]), dict(sorted(dropped.items())))
+
+
+def _without_noise(pool: Pool) -> Pool:
+    judged = pool.members[:: -(-len(pool.members) // JUDGED)]
+    reasons = fault_names([find_faults(m.scene, m.bands, m.seen.places, m.seen.stored) for m in judged])
+    note = "Bands that are noise or absorption edges are left out. --bands 1- keeps them."
+    return replace(pool.without(reasons), notes=[note]) if reasons else pool
 
 
 def _on_one_scale(members: list[Member], bands: Bands) -> list[Member]:

@@ -164,6 +164,7 @@ class Recipe:
         self.method.load()
         sources = [source_fingerprint(module) for module in (__name__, self.method.fit.partition(":")[0])]
         parts = [*sources, identify(list(scenes)), str(device).partition(":")[0]]
+        parts.append(str([scene.keep_noisy for scene in scenes]))
         return (
             None
             if None in parts

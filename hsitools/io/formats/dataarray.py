@@ -123,6 +123,7 @@ def undecoded_scene(array: xr.DataArray, axes: tuple | None = None) -> Scene:
         read_mask=_reader(array["valid"].variable, axes[:2], np.dtype(bool), key) if masked else None,
         files=origin.scene.files if origin else (name,) * os.path.isfile(name),  # noqa: PTH113
         keep_fill=_is_screened(array),
+        keep_noisy=bool(np.all(array.coords.get("keep_noisy", False))),
         **_band_fields(array, axes[2] if len(axes) == 3 else None, name),
     )
 

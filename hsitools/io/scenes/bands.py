@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -46,7 +46,7 @@ def select_bands(scene: Scene, bands: Ranges | None, wavelengths: Ranges | None)
         for end in np.ravel(pairs):
             if np.isfinite(end) and not (end.is_integer() and 1 <= end <= scene.bands):
                 raise OptionError(f"--bands names band {end:g}, but {scene.name} has bands 1-{scene.bands}.")
-        selected &= _within(np.arange(1, scene.bands + 1), pairs)
+        selected &= within(np.arange(1, scene.bands + 1), pairs)
     if wavelengths is not None:
         selected &= _by_wavelength(scene, parse_ranges(wavelengths, "--wavelengths"))
     if not selected.any():
@@ -67,14 +67,14 @@ def _by_wavelength(scene: Scene, pairs: list[tuple[float, float]]) -> np.ndarray
         for centre, (first, last) in zip(nearest, pairs, strict=True)
     ]
     covers = f"{scene.name} covers {centres.min():g}-{centres.max():g} nm"
-    if not _within(centres, pairs).any():
+    if not within(centres, pairs).any():
         raise OptionError(f"--wavelengths holds no band: {covers}. Give the ranges in nanometres.")
     for first, last in pairs:
-        if not _within(centres, [(first, last)]).any():
+        if not within(centres, [(first, last)]).any():
             logging.getLogger("hsitools").warning(f"No band lies in {first:g}-{last:g} nm: {covers}.")
-    return _within(centres, pairs)
+    return within(centres, pairs)
 
 
-def _within(values: np.ndarray, pairs: list[tuple[float, float]]) -> np.ndarray:
+def within(values: np.ndarray, pairs: Sequence[tuple[float, float]]) -> np.ndarray:
     first, last = np.reshape(pairs, (-1, 2)).T
     return ((values[:, None] >= first) & (values[:, None] <= last)).any(axis=1)

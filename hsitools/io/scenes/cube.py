@@ -104,8 +104,7 @@ def cube_of(origin: Origin) -> xr.DataArray:
             ("y", "x"),
             Sliceable(scene.read_mask, shape, np.dtype(bool)).lazy(chunk, key),
         )
-    if scene.keep_fill:
-        coordinates["keep_fill"] = True
+    coordinates |= {name: True for name in ("keep_fill", "keep_noisy") if getattr(scene, name)}
     values = Sliceable(read, (scene.bands, *shape), dtype).lazy((-1, *chunk), key)
     cube = georeference(xr.DataArray(values, coordinates, ("band", "y", "x"), attrs=attributes), scene.grid)
     if scene.wavelengths is not None and not (np.diff(scene.wavelengths) > 0).all():

@@ -58,6 +58,7 @@ def open_scene(
     if bands is not None or wavelengths is not None:
         selected = select_bands(scene, bands, wavelengths)
         scene = _changed(scene, np.flatnonzero(selected).tolist(), selected=selected)
+        scene = replace(scene, keep_noisy=scene.keep_noisy or bands is not None)
     if nodata is not None:
         stored = stored_nodata(nodata, scene.dtype)
         if stored is None:

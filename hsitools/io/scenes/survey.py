@@ -16,6 +16,7 @@ from hsitools.grid import Window, round_up
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.cells import CELL, around, by_block, cell_at, spread_cells
 from hsitools.io.scenes.nodata import is_empty, offered_bands, read_pixels
+from hsitools.io.scenes.noisy_bands import fault_names, find_faults
 from hsitools.io.scenes.values import missing_values, take
 from hsitools.scene import Scene
 
@@ -60,8 +61,17 @@ def survey(scene: Scene, pixels: int = SAMPLE, each: Each = map) -> Survey:
 
 def bad_bands(scene: Scene, seen: Survey | None = None) -> dict[int, str]:
     """The reason for each band, numbered from 1, that is of no use. Bands not selected are not judged."""
+    seen = seen or survey(scene)
+    reasons = empty_bands(scene, seen)
+    rest = np.setdiff1d(offered_bands(scene) + 1, list(reasons)) - 1
+    noisy = fault_names([find_faults(scene, rest, seen.places, seen.stored)])
+    return dict(sorted((reasons | {int(rest[at]) + 1: why for at, why in noisy.items()}).items()))
+
+
+def empty_bands(scene: Scene, seen: Survey) -> dict[int, str]:
+    """The bad bands that have no values to speak of: flagged, missing or constant."""
     offered = offered_bands(scene)
-    values = take((seen or survey(scene)).stored, offered, axis=1)
+    values = take(seen.stored, offered, axis=1)
     missing = missing_values(scene, values)
     if missing is None:
         empty = np.zeros(len(offered), bool)
@@ -82,9 +92,9 @@ def bad_bands(scene: Scene, seen: Survey | None = None) -> dict[int, str]:
 
 
 def dead_bands(scene: Scene, seen: Survey) -> dict[int, str]:
-    """The bad bands, less those that are constant only for want of pixels."""
+    """The empty bands, less those that are constant only for want of pixels."""
     few = len(seen.places) < CELL**2
-    return {number: why for number, why in bad_bands(scene, seen).items() if not (few and why == CONSTANT)}
+    return {number: why for number, why in empty_bands(scene, seen).items() if not (few and why == CONSTANT)}
 
 
 def _held_if_small(scene: Scene, pixels: int) -> Scene:
