@@ -17,7 +17,7 @@ from rio_cogeo.cogeo import cog_validate
 import hsitools
 from hsitools import HsiError
 from hsitools.grid import ControlPoint
-from hsitools.io.rasters import direct_cog
+from hsitools.io.rasters import cog
 
 OUTPUTS = ["out.tif", "out.hdr", "out.zarr"]
 FOR_GDAL = {"out.tif": "out.tif", "out.hdr": "out.img", "out.zarr": "out.zarr"}
@@ -103,7 +103,7 @@ def test_any_size_layout_and_blocks_give_the_same_values(scene_of, output, optio
 @pytest.mark.parametrize("big", [False, True])
 def test_a_tif_is_a_valid_cog_whose_overviews_hold_real_spectra(scene_of, counts, monkeypatch, big, caplog):
     if big:
-        monkeypatch.setattr(direct_cog, "LARGEST_CLASSIC", 0)
+        monkeypatch.setattr(cog, "LARGEST_CLASSIC", 0)
     values = counts(601, 531, 3, dtype="uint8")
     hsitools.convert(scene_of(values, nodata=255), "out.tif")
     assert cog_validate("out.tif", strict=True, quiet=True) == (True, [], [])

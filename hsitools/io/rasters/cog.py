@@ -1,125 +1,129 @@
-"""Streaming a map's tiles into a Cloud Optimized GeoTIFF by way of GDAL, and proving that they arrived."""
-
-from __future__ import annotations
+"""Lays out a Cloud Optimized GeoTIFF from its levels, compressing on all cores. GDAL only words the tags."""
 
 import errno
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
 
+import imagecodecs
 import numpy as np
-import rasterio
 import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from hsitools.grid import Grid, Window
+from hsitools.grid import Window
 from hsitools.io.files.remote import position_optional
 from hsitools.io.rasters import vrt
+from hsitools.io.rasters.pixels import Each, laid_out, pixel_bytes, tile_runs, tile_side, tiles_of
+from hsitools.io.rasters.tiff_directory import LONG, LONG8, SHORT, Tag, head, read_tags
+from hsitools.io.rasters.write_behind import WriteBehind
+from hsitools.scene import Scene
 
 Tiles = Iterable[tuple[Window, np.ndarray]]
-CACHE_BYTES = 32 * 2**20
-BLOCK = 256
+CODECS: dict[str, tuple[int, Callable[..., Any] | None]] = {
+    "deflate": (8, imagecodecs.deflate_encode),
+    "zstd": (50000, imagecodecs.zstd_encode),
+    "none": (1, None),
+}
+OF_STRIPS = ("StripOffsets", "StripByteCounts", "RowsPerStrip")
+OF_SAMPLES = (
+    *("BitsPerSample", "PhotometricInterpretation", "SamplesPerPixel", "PlanarConfiguration"),
+    *("ExtraSamples", "SampleFormat", "ColorMap", "GDAL_NODATA"),
+)
+LARGEST_CLASSIC = 4e9
+"""Bytes of plain tiles that a TIFF with 32-bit offsets is sure to hold."""
 
 
 @contextmanager
 def gdal_writing() -> Iterator[None]:
-    """GDAL with a small cache and sidecars on, its failures raised as OSError."""
+    """GDAL with sidecars on, its failures raised as OSError."""
     # GDAL 3.12 would put the attribute table inside the TIFF, where no earlier GIS looks for it.
     with (
-        rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, GDAL_PAM_ENABLED="YES", GTIFF_WRITE_RAT_TO_PAM="YES"),
+        rasterio.Env(GDAL_PAM_ENABLED="YES", GTIFF_WRITE_RAT_TO_PAM="YES"),
         position_optional(),
     ):
         try:
             yield
-        except (CPLE_BaseError, RasterioError, ElementTree.ParseError) as error:
+        except (CPLE_BaseError, RasterioError, ParseError, struct.error) as error:
             raise OSError(errno.EIO, f"it came out incomplete ({error.__cause__ or error})") from error
 
 
-class Draft:
-    """An uncompressed raster in a scratch file, to be compressed once it is complete.
+def write_levels(
+    path: Path, levels: Sequence[Scene], description: Element, compress: str, each: Each
+) -> None:
+    """Write a raster and then its overviews. `description` is a VRT of its place, tags and bands."""
+    scene, described = levels[0], _described(description, path)
+    side = tile_side(scene)
+    counts = [len(list(level.grid.tiles((side, side)))) for level in levels]
+    big = sum(counts) * side**2 * pixel_bytes(scene) > LARGEST_CLASSIC
+    offsets, sizes = ([[0] * count for count in counts] for _ in range(2))
+    predictor = 1 if compress == "none" or "ColorMap" in described else _predictor(scene.dtype)
 
-    A COG has its overviews ahead of its pixels, so it cannot be written as tiles arrive.
-    """
+    def directories() -> bytes:
+        images = [
+            (described if not depth else {name: described[name] for name in OF_SAMPLES if name in described})
+            | {
+                "NewSubfileType": Tag.of(LONG, depth > 0),
+                "ImageWidth": Tag.of(LONG, level.grid.width),
+                "ImageLength": Tag.of(LONG, level.grid.height),
+                "Compression": Tag.of(SHORT, CODECS[compress][0]),
+                **({"Predictor": Tag.of(SHORT, predictor)} if predictor > 1 else {}),
+                "TileWidth": Tag.of(SHORT, side),
+                "TileLength": Tag.of(SHORT, side),
+                "TileOffsets": Tag.of(LONG8 if big else LONG, offsets[depth]),
+                "TileByteCounts": Tag.of(LONG, sizes[depth]),
+            }
+            for depth, level in enumerate(levels)
+        ]
+        return head(images, big)
 
-    def __init__(self, file: Path, grid: Grid, dtype: np.dtype, bands: int, tiles: Tiles) -> None:
-        """Store (y, x, band) tiles that cover the grid once."""
-        self.file, self.grid, self.dtype, self.bands = file, grid, dtype, bands
-        needed = grid.whole.size * bands * dtype.itemsize
-        if needed > shutil.disk_usage(file.parent).free:
-            raise OSError(errno.ENOSPC, f"the disk is too full for its {needed / 1e6:,.1f} MB of pixels")
-        covered = self.checksum = 0
-        # Blocks of 16 rows suit square tiles and full-width strips alike.
-        layout = {"tiled": True, "blockysize": 16, "blockxsize": BLOCK, "sparse_ok": True}
-        with rasterio.open(
-            file, "w", "GTiff", grid.width, grid.height, bands, dtype=dtype, **layout
-        ) as draft:
-            for window, tile in tiles:
-                if tile.shape != (*window.shape, bands):
-                    raise ValueError(f"A tile of shape {tile.shape} does not fit {window}.")
-                stored = np.ascontiguousarray(np.moveaxis(tile, 2, 0), dtype)
-                draft.write(stored, window=window.ranges)
-                self.checksum += _checksum(stored)
-                covered += window.size
-        if covered != grid.whole.size:
-            raise ValueError(f"The tiles hold {covered} pixels, and the grid {grid.whole.size}.")
-
-    def mode_overviews(self) -> list[Draft]:
-        """A map halved again and again until it fits one block. GDAL takes six times as long."""
-        if max(self.grid.shape) <= BLOCK:
-            return []
-        grid = Grid((self.grid.height + 1) // 2, (self.grid.width + 1) // 2)
-        with rasterio.open(self.file) as source:
-
-            def halved(window: Window) -> np.ndarray:
-                doubled = Window(*(2 * edge for edge in window)).clip(self.grid.whole)
-                return mode_of_four(source.read(1, window=doubled.ranges))[..., None]
-
-            tiles = ((window, halved(window)) for window in grid.tiles((BLOCK, 2 * BLOCK)))
-            half = Draft(Path(f"{self.file}_"), grid, self.dtype, 1, tiles)
-        return [half, *half.mode_overviews()]
-
-    def compress(
-        self, path: Path, description: ElementTree.Element, overviews: Sequence[Draft] = (), **options: object
-    ) -> None:
-        """Write the COG, with the georeferencing, tags and bands of a VRT that has no sources yet."""
-        for band in description.iter("VRTRasterBand"):
-            vrt.add_source(band, self.file.name, self.grid.whole, see_through=False)
-            for overview in overviews:
-                vrt.add_overview(band, overview.file.name)
-        source = Path(f"{self.file}.vrt")
-        vrt.save(description, source)
-        options |= {"compress": "deflate", "level": 1, "blocksize": BLOCK, "bigtiff": "if_safer"}
-        rasterio.shutil.copy(source, path, driver="COG", num_threads="all_cpus", **options)
-        # GDAL does not report a write that fails as it closes a file, so the result is read back.
-        self.verify(path)
-        for level, overview in enumerate(overviews):
-            overview.verify(path, overview_level=level)
-
-    def verify(self, path: Path, **options: int) -> None:
-        """Fail unless the raster at `path` holds the pixels that this draft was given."""
-        with rasterio.open(path, num_threads="all_cpus", **options) as result:
-            windows = self.grid.tiles((BLOCK, BLOCK * max(1, 16 // self.bands)))
-            checksum = sum(_checksum(result.read(window=window.ranges)) for window in windows)
-        if checksum != self.checksum:
-            raise OSError(errno.EIO, "it came out incomplete")
+    behind = WriteBehind()
+    with path.open("wb") as stream:
+        stream.write(directories())
+        for depth, level in reversed(list(enumerate(levels))):
+            runs = each(partial(_encoded, level, side, compress, predictor), tile_runs(level, side))
+            for index, tile in enumerate(tile for run in runs for tile in run):
+                offsets[depth][index], sizes[depth][index] = stream.tell() + 4, len(tile)
+                stream.writelines([struct.pack("<I", len(tile)), tile, tile[-4:]])
+                behind.wrote(path, len(tile))
+        stream.seek(0)
+        stream.write(directories())
 
 
-def mode_of_four(labels: np.ndarray) -> np.ndarray:
-    """The commonest class in each 2 × 2 block. Nodata has no vote, and the first of equals wins."""
-    labels = np.pad(labels, [(0, size % 2) for size in labels.shape])
-    corners = [labels[row::2, column::2].copy() for row in (1, 0) for column in (1, 0)]
-    mode, most = np.zeros_like(corners[0]), np.zeros(corners[0].shape, np.uint8)
-    for corner in corners:
-        votes = sum((corner == other).view(np.uint8) for other in corners) * (corner != 0)
-        # Arithmetic that wraps around, since np.where is several times slower on a noisy map.
-        mode += (votes >= most) * (corner - mode)
-        most = np.maximum(most, votes)
-    return mode
+def _described(description: Element, path: Path) -> dict[str, Tag]:
+    """The tags of a one-pixel TIFF that GDAL writes at `path`. What no tag can hold stays in its .aux.xml."""
+    description.attrib |= {"rasterXSize": "1", "rasterYSize": "1"}
+    vrt.save(description, source := path.with_name(".vrt"))
+    with gdal_writing():
+        colours = "minisblack" if description.find(".//ColorTable") is None else "palette"
+        rasterio.shutil.copy(
+            source, path, "GTiff", interleave="pixel", photometric=colours, endianness="little"
+        )
+        # GDAL does not report a write that fails as it closes a file.
+        with rasterio.open(path) as written:
+            written.read()
+    return {name: tag for name, tag in read_tags(path).items() if name not in OF_STRIPS}
 
 
-def _checksum(pixels: np.ndarray) -> int:
-    """The sum of the pixels, which does not depend on the tiling."""
-    return int(pixels.sum(dtype=np.uint64))
+def _predictor(dtype: np.dtype) -> int:
+    """TIFF's code for differences along each row, which compress better. Few programs undo those of int64."""
+    return 3 if dtype.kind == "f" else 2 if dtype.itemsize < 8 else 1
+
+
+def _encoded(scene: Scene, side: int, compress: str, predictor: int, window: Window) -> list[memoryview]:
+    encode, tiles = CODECS[compress][1], []
+    for part in tiles_of(scene.read(window), (side, side)):
+        tile = plain = laid_out(part, "yxb")
+        if predictor == 2:
+            tile = np.empty_like(plain)
+            tile[:, 0] = plain[:, 0]
+            np.subtract(plain[:, 1:], plain[:, :-1], out=tile[:, 1:])
+        elif predictor == 3:
+            tile = imagecodecs.floatpred_encode(plain, axis=1)
+        data = tile.reshape(-1).view(np.uint8).data
+        tiles.append(memoryview(encode(data, level=1)) if encode else data)
+    return tiles

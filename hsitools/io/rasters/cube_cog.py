@@ -11,7 +11,7 @@ import numpy as np
 from hsitools.grid import Grid, Window
 from hsitools.io.files.atomic import replacing
 from hsitools.io.rasters import vrt
-from hsitools.io.rasters.direct_cog import write_levels
+from hsitools.io.rasters.cog import write_levels
 from hsitools.io.rasters.pixels import Each, laid_out, tile_runs, tile_side
 from hsitools.io.rasters.write import cube_sidecars
 from hsitools.scene import Scene

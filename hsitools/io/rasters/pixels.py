@@ -1,5 +1,6 @@
 """What the writers of cubes share: how their work is spread, and how pixels are laid out."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +14,14 @@ from hsitools.scene import Scene
 Each = Callable[[Callable[[Window], Any], Sequence[Window]], Iterator[Any]]
 """A `map` over windows, which may work on a few at once."""
 
+WRITERS = min(os.cpu_count() or 1, 8)
 LARGEST_TILE = 32 << 20
 """Bytes in all the bands of a tile."""
 
 
-def in_order(work: Callable[[Window], Any], windows: Sequence[Window], threads: int) -> Iterator[Any]:
+def in_order(
+    work: Callable[[Window], Any], windows: Sequence[Window], threads: int = WRITERS
+) -> Iterator[Any]:
     """An `Each` that works no further ahead than it has threads, so that results do not pile up."""
     with ThreadPoolExecutor(threads) as pool:
         started = deque(pool.submit(work, window) for window in windows[:threads])

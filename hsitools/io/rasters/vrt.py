@@ -85,22 +85,15 @@ def add_spectral_bands(root: Element, scene: Scene) -> None:
         _add_metadata(band, imagery, domain="IMAGERY")
 
 
-def add_source(band: Element, file: str, place: Window, see_through: bool = True) -> None:
-    """Show the same band of `file`, a path from the VRT's folder, at `place`. Its nodata is `see_through`."""
-    source = _add(band, "ComplexSource" if see_through else "SimpleSource")
+def add_source(band: Element, file: str, place: Window) -> None:
+    """Show the same band of `file`, a path from the VRT's folder, at `place`. Its nodata is see-through."""
+    source = _add(band, "ComplexSource")
     _add(source, "SourceFilename", file, relativeToVRT=1)
     _add(source, "SourceBand", band.get("band"))
     height, width = place.shape
     _add(source, "SrcRect", xOff=0, yOff=0, xSize=width, ySize=height)
     _add(source, "DstRect", xOff=place.left, yOff=place.top, xSize=width, ySize=height)
-    if see_through:
-        _add(source, "NODATA", band.findtext("NoDataValue"))
-
-
-def add_overview(band: Element, file: str) -> None:
-    overview = _add(band, "Overview")
-    _add(overview, "SourceFilename", file, relativeToVRT=1)
-    _add(overview, "SourceBand", band.get("band"))
+    _add(source, "NODATA", band.findtext("NoDataValue"))
 
 
 def add_legend(band: Element, legend: Legend, counts: Sequence[int] | None) -> None:

@@ -13,7 +13,8 @@ from hsitools.grid import Grid, Window
 from hsitools.io.files.atomic import PathLike, check_output, replacing
 from hsitools.io.rasters import vrt
 from hsitools.io.rasters.attribute_table import write_value_table
-from hsitools.io.rasters.cog import Draft, Tiles, gdal_writing
+from hsitools.io.rasters.cog import Tiles, gdal_writing
+from hsitools.io.rasters.pyramid import Level, mode_of_four
 from hsitools.legend import TAG, Legend
 
 # What GDAL, QGIS and ArcGIS put beside a raster. Left from an older map, each would override the new one.
@@ -66,12 +67,12 @@ def write_labels(
             yield window, tile[..., None]
 
     with replacing(path, map_files(path)[1:]) as temporary, gdal_writing():
-        draft = Draft(temporary.with_name(".draft"), grid, legend.dtype, 1, counted())
+        level = Level.of(temporary.with_name(".level"), grid, 1, legend.dtype, counted())
         legend = legend.occurring(histogram[legend.values])
         counts = histogram[legend.values]
         description = vrt.dataset(grid, {**tags, TAG: json.dumps(legend.to_json())})
-        vrt.add_legend(vrt.add_band(description, draft.dtype, "class"), legend, counts.tolist())
-        draft.compress(temporary, description, draft.mode_overviews())
+        vrt.add_legend(vrt.add_band(description, level.dtype, "class"), legend, counts.tolist())
+        level.write_cog(temporary, description, mode_of_four)
         vrt.add_sidecar_palette(Path(f"{temporary}.aux.xml"), legend)
         write_value_table(temporary, legend, counts.tolist())
     return counts

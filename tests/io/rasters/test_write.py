@@ -14,8 +14,8 @@ from rio_cogeo import cog_validate
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
-from hsitools.io.rasters.cog import mode_of_four
 from hsitools.io.rasters.legends import read_stored
+from hsitools.io.rasters.pyramid import mode_of_four
 from hsitools.io.rasters.values import write_bands
 from hsitools.io.rasters.write import write_labels
 from hsitools.io.scenes.cube import georeference
