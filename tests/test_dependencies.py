@@ -62,7 +62,7 @@ def test_the_commands_from_the_sample_to_polygons(cli, read):
     assert is_the_truth(read("map.tif")) and "data:image" in Path("map.html").read_text("utf-8")
     cli("apply map.model scene.tif -o again.tif")
     assert np.array_equal(read("again.tif"), read("map.tif"))
-    assert "Hectares" in cli("legend map.tif -o legend.csv").stdout
+    assert "Mapped area" in cli("legend map.tif -o legend.csv").stdout
     cli("relabel map.tif legend.csv --sieve 2 -o clean.tif")
     cli("vectorize map.tif -o map.gpkg")
     assert hsitools.evaluate("map.tif", SCENE.write_truth("truth.tif")).oa == 1

@@ -19,7 +19,7 @@ from hsitools.cli.printing import print_classes
 @overwrite_option
 @json_option
 def command(library: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """List a map's classes, colours and areas, as a table to edit."""
+    """List a map's classes, colours and mapped areas, as a table to edit."""
     from hsitools.extraction.legend import write_legend
 
     print_classes(write_legend(library=list(library) or None, **options), options["output"], as_json)

@@ -38,15 +38,27 @@ def print_classes(classes: list[dict[str, Any]], output: str | None, as_json: bo
         return
     from rich.text import Text
 
+    from hsitools.maps.area import AreaUnit
+
     measured = any(row.get("area_ha") is not None for row in classes)
+    unit = AreaUnit.suiting(sum(row.get("area_ha") or 0 for row in classes))
     matched = any("matches" in row for row in classes)
     rows = [
         [str(row["value"]), row["name"], Text(row["color"], row["color"]), f"{row['pixels']:,}"]
-        + ([f"{row['area_ha']:,.4f}"] if measured else [])
+        + ([unit.figure(row["area_ha"])] if measured else [])
         + ([", ".join(f"{m['name']} ({m['angle']:.1f}°)" for m in row["matches"])] if matched else [])
         for row in classes
     ]
-    header = ["Value", "Name", "Colour", "Pixels", *["Hectares"] * measured, *["Best matches"] * matched]
+    header = [
+        "Value",
+        "Name",
+        "Colour",
+        "Pixels",
+        *[f"Mapped area ({unit.name})"] * measured,
+        *["Best matches"] * matched,
+    ]
     print_table(header, rows, ("Name", "Colour", "Best matches"))
+    if measured:
+        echo("Mapped areas include the map's mistakes. For true areas with an error, see `hsitools points`.")
     if output:
         echo(f"Wrote {output}")

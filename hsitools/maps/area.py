@@ -1,9 +1,10 @@
-"""The area of pixels on the ground."""
+"""The area of pixels on the ground, and how to write one."""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
-import pyproj
 
 from hsitools.grid import Grid, Window
 from hsitools.io.labels.reproject import on_earth, through
@@ -15,10 +16,33 @@ PLANAR_TOLERANCE = 0.01
 SAMPLE_METRES = 20_000
 
 
+class AreaUnit(NamedTuple):
+    """The unit in which the areas of one map are written."""
+
+    name: str
+    per_hectare: float
+
+    @classmethod
+    def suiting(cls, total: float | None) -> AreaUnit:
+        """For a map of `total` hectares. Where that is unknown, areas are counts of pixels."""
+        if total is None:
+            return cls("pixels", 1)
+        return cls("m²", HECTARE) if total < 10 else cls("ha", 1) if total < 1e6 else cls("km²", 0.01)
+
+    def figure(self, hectares: float, margin: float = 0) -> str:
+        """Three digits, or else as far as the second digit of the `margin` of error."""
+        ruling, digits = (margin, 2) if margin else (hectares, 3)
+        decimals = digits - 1 - int(f"{ruling * self.per_hectare:.{digits - 1}e}".partition("e")[2])
+        rounded = round(hectares * self.per_hectare, decimals)
+        return f"{rounded:,.{max(decimals, 0)}f}" if rounded else "0"
+
+
 class PixelAreas:
     """Hectares of each pixel of a georeferenced grid. `constant` is that area, where all have the same."""
 
     def __init__(self, grid: Grid) -> None:
+        import pyproj
+
         assert grid.crs and grid.transform is not None
         crs = pyproj.CRS(grid.crs.to_wkt(version="WKT2_2019"))
         assert crs.geodetic_crs and crs.ellipsoid

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.maps.area import PixelAreas
+from hsitools.maps.area import AreaUnit, PixelAreas
 from hsitools.reports.charts import Chart, histogram, with_gaps
 from hsitools.reports.pictures import indexed, ramped
 
@@ -19,10 +19,12 @@ MOST_SPECTRA = 100
 
 def about_classes(report: ClassReport, areas: PixelAreas | None) -> dict[str, Any]:
     classes = _classes(report, areas)
+    hectares = sum(row["hectares"] for row in classes) if areas else None
     return {
         "classes": classes,
         "pixels": int(report.counts.sum()),
-        "hectares": sum(row["hectares"] for row in classes) if areas else None,
+        "hectares": hectares,
+        "unit": AreaUnit.suiting(hectares),
         "map": indexed(report.labels, report.legend.palette),
         "spectra": _spectra(report),
         "confidence": _confidence(report.confidence, report.measure),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.colors import distinct_colors
+from hsitools.maps.area import AreaUnit
 from hsitools.reports.charts import Chart, with_gaps
 
 if TYPE_CHECKING:
@@ -17,15 +18,13 @@ MOST_SPECTRA = 16
 
 def areas(bands: list[dict[str, Any]]) -> list[str]:
     """The areas of bands of fractions, all in the unit that suits their total."""
-    if any(band["area_ha"] is None for band in bands):
-        unit, sizes = "pixels", [band["area_pixels"] for band in bands]
-    else:
-        total = sum(band["area_ha"] for band in bands)
-        unit, factor = ("m²", 1e4) if total < 10 else ("ha", 1) if total < 1e5 else ("km²", 0.01)
-        sizes = [band["area_ha"] * factor for band in bands]
+    placed = all(band["area_ha"] is not None for band in bands)
+    sizes = [band["area_ha" if placed else "area_pixels"] for band in bands]
+    unit = AreaUnit.suiting(sum(sizes) if placed else None)
+    sizes = [size * unit.per_hectare for size in sizes]
     # Five digits of the total, and at least one decimal: a laboratory's scene covers less than a m².
     decimals = max(1, 4 - int(np.floor(np.log10(sum(sizes) or 1))))
-    return [f"{size:,.{decimals}f} {unit}" for size in sizes]
+    return [f"{size:,.{decimals}f} {unit.name}" for size in sizes]
 
 
 def about_fractions(report: ValueReport) -> dict[str, Any] | None:

@@ -26,12 +26,26 @@ CURVE_POINTS = 500
 
 
 def write_report(path: PathLike, report: ClassReport | ValueReport) -> None:
-    """Write the page, replacing any at `path`. It has no scripts and loads nothing."""
-    with replacing(path) as temporary:
-        temporary.write_text(_render(report), encoding="utf-8", errors="replace")
+    areas = PixelAreas.of(report.grid)
+    if isinstance(report, ClassReport):
+        page, about = "classes", about_classes(report, areas)
+    else:
+        page, about = "values", about_values(report)
+    write_page(
+        path,
+        page,
+        **about,
+        report=report,
+        detections=about_detections(report),
+        regression=about_regression(report.validation),
+        frame=frame_of(report.grid, areas),
+        photograph=photograph(report.image),
+        curves=[_curve(name, values) for name, values in report.curves.items() if len(values) > 1],
+    )
 
 
-def _render(report: ClassReport | ValueReport) -> str:
+def write_page(path: PathLike, template: str, **about: Any) -> None:
+    """Write a page, replacing any at `path`. It has no scripts and loads nothing."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hsitools.reports"),
         autoescape=True,
@@ -42,24 +56,11 @@ def _render(report: ClassReport | ValueReport) -> str:
     environment.filters |= {
         "count": "{:,}".format,
         "percent": _percent,
-        "hectares": _hectares,
         "figure": figure,
     }
-    areas = PixelAreas.of(report.grid)
-    if isinstance(report, ClassReport):
-        page, about = "classes", about_classes(report, areas)
-    else:
-        page, about = "values", about_values(report)
-    return environment.get_template(f"{page}.html.jinja").render(
-        **about,
-        report=report,
-        detections=about_detections(report),
-        regression=about_regression(report.validation),
-        frame=_frame(report.grid, areas),
-        photograph=photograph(report.image),
-        ramp=RAMP,
-        curves=[_curve(name, values) for name, values in report.curves.items() if len(values) > 1],
-    )
+    page = environment.get_template(f"{template}.html.jinja").render(**about, ramp=RAMP)
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _percent(share: float | None) -> str:
@@ -68,11 +69,7 @@ def _percent(share: float | None) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def _hectares(area: float) -> str:
-    return f"{area:,.2f}" if area >= 0.1 or area == 0 else f"{area:.2g}"
-
-
-def _frame(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
+def frame_of(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
     """How pictures are shown: their shape on the ground, a scale bar, and the way to grid north."""
     frame: dict[str, Any] = {"aspect": grid.width / grid.height, "flip": False, "bar": None, "crs": None}
     if grid.transform is None:

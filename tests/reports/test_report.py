@@ -76,7 +76,7 @@ def test_the_page_shows_the_map_and_its_figures(report):
     page = Page(report)
     picture = Image.open(io.BytesIO(base64.b64decode(page.all("img")[0]["src"].partition(",")[2])))
     assert (np.asarray(picture.convert("RGBA")) == report.legend.palette[report.labels]).all()
-    assert {f"{report.counts.sum() * 0.04:.2f} ha", "80.0%", "75.0%", "200 m"} <= set(page.texts)
+    assert {f"{report.counts.sum() * 0.04:.1f} ha", "80.0%", "75.0%", "200 m"} <= set(page.texts)
     spectra = [path["d"] for path in page.all("path") if path.get("class") == "line"]
     assert [path.count("M") for path in spectra] == [2] * len(report.counts)
 
@@ -103,7 +103,7 @@ def test_a_bare_scene_still_gets_a_page(report):
     )
     page = Page(bare)
     assert "Too few labels." in page.texts
-    assert not {"Hectares", "Kappa", "Confidence", "Training"} & set(page.texts)
+    assert not {"Area mapped", "Kappa", "Confidence", "Training"} & set(page.texts)
     assert not any("nan" in path["d"] for path in page.all("path"))
 
 
