@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitools.colors import distinct_colors, rgb
+from hsitools.colors import class_colors, rgb
 from hsitools.errors import HsiError
 
 MAX_VALUE = 65535
@@ -57,20 +57,17 @@ class Legend:
         colors: Iterable[str | None] | None = None,
         clusters: bool = False,
     ) -> Legend:
-        """A legend sorted by value. Names and colours that are absent or None are filled in."""
+        """A legend sorted by value. Absent or None, a name is filled in, and a colour that suits it."""
         values = [int(value) for value in values]
         if len(set(values)) < len(values):
             raise HsiError("Two classes of a legend have the same value. Give each its own.")
         names = [None] * len(values) if names is None else list(names)
         colors = [None] * len(values) if colors is None else list(colors)
-        taken = [color for color in colors if color]
-        spare = iter(distinct_colors(len(values) - len(taken), taken))
         prefix = "Cluster " if clusters else ""
-        entries = (
-            Entry(value, str(name or f"{prefix}{value}"), (color or next(spare)).lower())
-            for value, name, color in sorted(zip(values, names, colors, strict=True))
-        )
-        return cls(tuple(entries), clusters)
+        rows = sorted(zip(values, names, colors, strict=True))
+        named = [str(name or f"{prefix}{value}") for value, name, _ in rows]
+        filled = class_colors(named, [color and color.lower() for _, _, color in rows])
+        return cls(tuple(map(Entry, sorted(values), named, filled)), clusters)
 
     @property
     def values(self) -> np.ndarray:
@@ -112,7 +109,7 @@ class Legend:
         return Legend.build([*self.values, *extra], [*self.names, *blank], [*colors, *blank], self.clusters)
 
     def adding(self, value: int, name: str, color: str | None = None) -> Legend:
-        """This legend with one more class. Without a colour, it gets one unlike the others'."""
+        """This legend with one more class. Without a colour, it gets one that suits its name."""
         colors = [entry.color for entry in self.entries]
         return Legend.build([*self.values, value], [*self.names, name], [*colors, color], self.clusters)
 

@@ -58,12 +58,11 @@ def write_mosaic(maps: Sequence[PathLike], path: PathLike) -> bool:
 
 def _of_classes(sources: Sequence[Map], grid: Grid, tags: dict[str, str]) -> Element | None:
     """A map may lack a class that it does not hold, such as Unclassified, but no value has two meanings."""
-    entries = sorted(
-        {entry for source in sources for entry in source.legend.entries}, key=lambda entry: entry.value
-    )
-    if len({entry.value for entry in entries}) < len(entries):
+    listed = [entry for source in sources for entry in source.legend.entries]
+    entries = {entry.value: entry for entry in listed}
+    if any(entry.name != entries[entry.value].name for entry in listed):
         return None
-    legend = Legend(tuple(entries), sources[0].legend.clusters)
+    legend = Legend(tuple(entries[value] for value in sorted(entries)), sources[0].legend.clusters)
     root = vrt.dataset(grid, tags | {TAG: json.dumps(legend.to_json())})
     vrt.add_legend(vrt.add_band(root, legend.dtype, "class"), legend, counts=None)
     return root
