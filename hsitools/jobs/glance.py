@@ -18,8 +18,9 @@ from hsitools.jobs.finished import FinishedTiles
 from hsitools.models.classes import Classes
 from hsitools.models.output import Arrays
 from hsitools.models.values import Values
+from hsitools.reports.composite import Composite
 from hsitools.reports.detections import ScoreReport, find_peaks, highest_peaks
-from hsitools.reports.report import MOST_BANDS, ClassReport, ValueReport, view_bands
+from hsitools.reports.report import MOST_BANDS, ClassReport, ValueReport
 from hsitools.scene import Scene
 
 SIDE = 800
@@ -70,7 +71,7 @@ class Glance:
             stored = pipeline.scene.read(window)[picked][valid]
             x = to_spectra(pipeline.scene, self.bands, stored, torch.device("cpu"))[0]
         colours = np.full((*valid.shape, 3), np.nan, np.float32)
-        colours[valid] = x[:, view_bands(self.wavelengths, len(self.bands))[0]]
+        colours[valid] = x[:, Composite.choose(self.wavelengths, len(self.bands)).bands]
         if isinstance(self.output, Values):
             taken = {"picture": np.dstack([colours, shown])}
             if self.scores:
@@ -115,7 +116,6 @@ class Glance:
         facts = facts | {
             "grid": self.grid,
             "image": picture[..., :3],
-            "image_bands": view_bands(self.wavelengths, len(self.bands))[1],
             "band_numbers": self.bands + 1,
             "wavelengths": self.wavelengths,
         }

@@ -39,7 +39,7 @@ def write_report(path: PathLike, report: ClassReport | ValueReport) -> None:
         detections=about_detections(report),
         regression=about_regression(report.validation),
         frame=frame_of(report.grid, areas),
-        photograph=photograph(report.image),
+        photograph=photograph(report.composite.picture(report.image)),
         curves=[_curve(name, values) for name, values in report.curves.items() if len(values) > 1],
     )
 

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import base64
 import io
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from hsitools.colors import rgb
-
-if TYPE_CHECKING:
-    pass
 
 RAMP = ("#3b0f4f", "#3b528b", "#21918c", "#5ec962", "#fde725")
 
@@ -33,17 +29,10 @@ def indexed(indexes: np.ndarray, palette: np.ndarray) -> str:
     return _embedded(picture, "png", compress_level=1)
 
 
-def photograph(image: np.ndarray) -> str:
-    """Each band stretched from its 2nd to its 98th percentile, with nodata as white as the page."""
-    bands = []
-    for band in np.moveaxis(image, 2, 0):
-        known = band[np.isfinite(band)]
-        low, high = (
-            np.percentile(known[:: 1 + known.size // 50_000], (2, 98)).tolist() if known.size else (0, 1)
-        )
-        shown = np.fmin(np.maximum((band - low) / (high - low or 1), 0), 1) ** 0.8
-        bands.append(Image.fromarray((255 * shown).astype(np.uint8)))
-    return _embedded(Image.merge("RGB", bands), "jpeg", quality=92, subsampling=0)
+def photograph(picture: np.ndarray) -> str:
+    """RGBA bytes as a JPEG, with what is clear as white as the page."""
+    on_white = np.where(picture[..., 3:], picture[..., :3], np.uint8(255))
+    return _embedded(Image.fromarray(on_white), "jpeg", quality=92, subsampling=0)
 
 
 def ramped(values: np.ndarray, low: float, high: float) -> str:

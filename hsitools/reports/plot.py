@@ -20,7 +20,7 @@ from hsitools.io.scenes.values import missing_values
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.values import ValueMap, holds_values, open_values
 from hsitools.reports.charts import with_gaps
-from hsitools.reports.report import view_bands
+from hsitools.reports.composite import Composite, span
 from hsitools.scene import Scene
 from hsitools.wording import some
 
@@ -113,21 +113,22 @@ def _values(source: ValueMap, band: Any, ax: Axes | None) -> Axes:
 def _scene(scene: Scene, band: Any, ax: Axes | None) -> Axes:
     good = np.setdiff1d(offered_bands(scene) + 1, list(bad_bands(scene))) - 1
     if band is None:
-        indexes, title = view_bands(None if scene.wavelengths is None else scene.wavelengths[good], len(good))
-        shown = good[indexes]
+        composite = Composite.choose(
+            None if scene.wavelengths is None else scene.wavelengths[good], len(good)
+        )
+        shown = good[composite.bands]
     else:
         numbers = np.ravel(band)
         if len(numbers) not in (1, 3) or not set(numbers.tolist()) <= set(range(1, scene.bands + 1)):
             raise OptionError(f"band is {band!r}. Give one or three numbers from 1 to {scene.bands}.")
-        shown, title = numbers.astype(int) - 1, f"Band{'s' * (len(numbers) > 1)} {some(numbers.tolist())}"
+        shown = numbers.astype(int) - 1
+        composite = Composite(shown.tolist(), f"Band{'s' * (len(numbers) > 1)} {some(numbers.tolist())}")
 
     image = _thinned_bands(scene, good, shown)
     if len(shown) == 1:
-        return _ramp(image[..., 0], scene.grid, title, ax)
-    low, high = np.transpose([_stretch(channel) for channel in np.moveaxis(image, 2, 0)])
-    colours = np.nan_to_num((image - low) / np.where(high > low, high - low, 1)).clip(0, 1) ** 0.8
-    ax, _ = _show((255 * np.dstack([colours, ~np.isnan(image).all(2)])).astype(np.uint8), scene.grid, ax)
-    ax.set_title(title)
+        return _ramp(image[..., 0], scene.grid, composite.title, ax)
+    ax, _ = _show(composite.picture(image), scene.grid, ax)
+    ax.set_title(composite.title)
     return ax
 
 
@@ -186,16 +187,9 @@ def _thinned_bands(scene: Scene, good: np.ndarray, shown: np.ndarray) -> np.ndar
     return image
 
 
-def _stretch(values: np.ndarray) -> tuple[float, float]:
-    """The 2nd and 98th percentile, or the whole range where nearly all values are equal."""
-    known = values[np.isfinite(values)]
-    low, high = np.percentile(known, (2, 98)) if known.size else (0, 1)
-    return (low, high) if low < high else (known.min(), known.max())
-
-
 def _ramp(values: np.ndarray, grid: Grid, title: str, ax: Axes | None) -> Axes:
     ax, image = _show(values, grid, ax)
-    image.set_clim(*_stretch(values))
+    image.set_clim(*span(values))
     ax.figure.colorbar(image, ax=ax, extend="both").set_label(title, parse_math=False)
     return ax
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from hsitools.grid import Grid
 from hsitools.legend import Legend
+from hsitools.reports.composite import Composite
 
-TRUE_COLOR_NM = (640, 550, 470)
-VISIBLE_WITHIN_NM = 40
 MOST_BANDS = 12
 """How many bands of values are pictured."""
 
@@ -26,8 +25,7 @@ class Report:
     Attributes:
         title: The page's heading, such as the scene's name.
         grid: The full-size map's grid.
-        image: The scene's `view_bands` (h, w, 3), unstretched, NaN at nodata.
-        image_bands: The description that `view_bands` gave.
+        image: The three bands (h, w, 3) of the scene's `composite`, unstretched, NaN at nodata.
         band_numbers: The kept bands' numbers in the scene, from 1.
         wavelengths: Their centres in nanometres, where known.
         spectra: The library spectra or endmembers that the model keeps, on those bands, by name.
@@ -42,7 +40,6 @@ class Report:
     title: str
     grid: Grid
     image: np.ndarray
-    image_bands: str
     band_numbers: np.ndarray
     wavelengths: np.ndarray | None
     spectra: dict[str, list[float | None]] = field(default_factory=dict)
@@ -52,6 +49,10 @@ class Report:
     command: str = ""
     versions: dict[str, str] = field(default_factory=dict)
     key: str = ""
+
+    @property
+    def composite(self) -> Composite:
+        return Composite.choose(self.wavelengths, len(self.band_numbers))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,16 +89,3 @@ class ValueReport(Report):
 
     bands: list[dict[str, Any]]
     values: np.ndarray
-
-
-def view_bands(wavelengths: np.ndarray | None, count: int) -> tuple[list[int], str]:
-    """The indexes, among `count` bands, to show as red, green and blue, and a description of the view."""
-    spread = [count * sixths // 6 for sixths in (5, 3, 1)]
-    if wavelengths is None:
-        return spread, "False colour (no wavelengths are known)"
-    distances = np.abs(np.subtract.outer(TRUE_COLOR_NM, wavelengths))
-    if distances.min(axis=1).max() <= VISIBLE_WITHIN_NM:
-        kind, indexes = "True", distances.argmin(axis=1)
-    else:
-        kind, indexes = "False", np.argsort(wavelengths)[spread]
-    return indexes.tolist(), f"{kind} colour ({', '.join(f'{wavelengths[i]:.0f}' for i in indexes)} nm)"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.reports.charts import histogram
+from hsitools.reports.composite import span
 from hsitools.reports.fractions import about_fractions
 from hsitools.reports.pictures import ramped
 
@@ -25,9 +26,7 @@ def about_values(report: ValueReport) -> dict[str, Any]:
 def _panel(band: dict[str, Any], plane: np.ndarray) -> dict[str, Any]:
     """The ramp spans the 1st to the 99th percentile, so that a few odd pixels do not flatten the rest."""
     known = plane[np.isfinite(plane)]
-    low, high = np.percentile(known, (1, 99)).tolist()
-    if low == high:
-        low, high = min(float(known.min()), low), max(float(known.max()), high + 1e-3 * (abs(high) or 1))
+    low, high = span(known, (1, 99))
     title = band["name"] + f" ({band['unit']})" * bool(band["unit"])
     return histogram(title, known, low, high) | {
         "title": title,

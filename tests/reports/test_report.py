@@ -15,7 +15,7 @@ from hsitools.accuracy.evaluate import Accuracy
 from hsitools.fitting.validation import Validation
 from hsitools.reports.charts import with_gaps
 from hsitools.reports.page import write_report
-from hsitools.reports.report import ClassReport, view_bands
+from hsitools.reports.report import ClassReport
 
 
 class Page(HTMLParser):
@@ -50,7 +50,6 @@ def report(patchy, awkward_names):
         labels=labels,
         confidence=nodata + 0.8,
         image=random.random((40, 30, 3)) + nodata[..., None],
-        image_bands="True colour",
         band_numbers=numbers,
         wavelengths=400.0 + 10 * numbers,
         mean=random.random((classes, 6)),
@@ -110,9 +109,3 @@ def test_a_bare_scene_still_gets_a_page(report):
 def test_lines_break_where_wavelengths_jump_or_turn_back():
     (positions,) = with_gaps(np.arange(9), np.array([400, 410, 420, 415, 425, 435, 600, 610, 620]))
     assert np.flatnonzero(np.isnan(positions)).tolist() == [3, 7]
-
-
-def test_the_view_is_true_colour_only_with_visible_bands():
-    assert view_bands(np.arange(400, 1000, 10), 60) == ([24, 15, 7], "True colour (640, 550, 470 nm)")
-    assert view_bands(np.arange(1000, 2200, 200), 6) == ([5, 3, 1], "False colour (2000, 1600, 1200 nm)")
-    assert view_bands(None, 1)[0] == [0, 0, 0]
