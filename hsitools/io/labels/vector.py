@@ -13,6 +13,7 @@ from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import TABLE_SUFFIXES, suffix_of
 from hsitools.io.labels.classes import LabelClass, choose_field, read_classes
+from hsitools.io.labels.colors import color_fields, own_colors, recolored
 from hsitools.io.labels.features import read_features
 from hsitools.io.labels.pixels import Pixels
 from hsitools.io.labels.rasterize import Runs, burn, ranges
@@ -79,12 +80,15 @@ class VectorLabels(VectorSource):
     def __init__(self, source: Any, field: str | None = None) -> None:
         super().__init__(source)
         fields = self.features.fields
-        self.counts["field"] = chosen = choose_field(fields, field, self.name, self.features.minor)
+        minor = {*self.features.minor, *color_fields(fields)}
+        self.counts["field"] = chosen = choose_field(fields, field, self.name, minor)
         if field is None and len(fields) > 1:
             self.notes.append(f"The classes were read from the field {chosen!r}.")
         if not any(cell.strip() for cell in fields[chosen]):
             raise self.empty(chosen)
         self.values, classes = read_classes(fields[chosen], self.name, self.notes)
+        self.colors = own_colors(source, fields, chosen, self.values, self.notes)
+        classes = recolored(classes, self.colors)
         self.by_value = {label.entry.value: label for label in classes}
         self.legend: Legend | None = Legend(tuple(label.entry for label in classes))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import re
 import warnings
@@ -18,7 +19,7 @@ import rasterio.shutil
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 
-from hsitools.colors import hex_color
+from hsitools.colors import hex_color, parse_color
 from hsitools.errors import HsiError
 from hsitools.io.files.atomic import PathLike
 from hsitools.io.files.file import reading, redact
@@ -55,8 +56,8 @@ def read_stored(source: Any) -> Stored:
     """What came with a raster file or a DataArray. A file that GDAL does not open has nothing.
 
     A map of ours gives the legend in its tag, whatever a GIS has since done to the sidecars. Another
-    program's gives its attribute table, category names and palette; a palette with no names gives
-    a class for each of its colours, used or not.
+    program's gives its attribute table, category names, palette and QGIS style; a palette with no
+    names gives a class for each of its colours, used or not.
     """
     if not isinstance(source, str | os.PathLike):
         # rioxarray leaves a file's tags among the attributes.
@@ -75,6 +76,7 @@ def read_stored(source: Any) -> Stored:
         if (band := dataset.find("VRTRasterBand")) is None:
             return Stored(None, False, tags)
         names, colors = _foreign_classes(band, Path(f"{source}.vat.dbf"))
+        colors |= _styled(source)
         names = names or {value: _text(name) for value, name in _flags(texts).items()}
     except UnicodeDecodeError as error:
         raise HsiError(
@@ -180,6 +182,19 @@ def _foreign_classes(band: ElementTree.Element, value_table: Path) -> tuple[dict
         value: hex_color((color * scale).round().clip(0, 255).tolist()) for value, color in channels.items()
     }
     return names, colors
+
+
+def _styled(raster: PathLike) -> dict[int, str]:
+    """The colours of the paletted style that QGIS would load with a raster."""
+    if not (style := Path(raster).with_suffix(".qml")).is_file():
+        return {}
+    try:
+        entries = ElementTree.parse(style).iterfind(".//rasterrenderer[@type='paletted']//paletteEntry")
+        colors = {int(float(e.get("value", ""))): parse_color(e.get("color", "")) for e in entries}
+    except (ElementTree.ParseError, ValueError) as error:
+        logging.getLogger("hsitools").warning(f"{style} is damaged ({error}), so its colours are not used.")
+        return {}
+    return {value: color for value, color in colors.items() if color}
 
 
 def _name_columns(table: Table) -> list[str]:
