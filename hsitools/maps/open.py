@@ -84,7 +84,7 @@ class Map:
 
     def announce_zero(self, output: object, value: int | None) -> None:
         """Tell the user that the class 0, if there is one, has `value` in a new map."""
-        if value is not None:
+        if value:
             logging.getLogger("hsitools").warning(
                 f"Class 0 of {self.scene.name} has the value {value} in {output}, where 0 is nodata."
             )
@@ -94,7 +94,7 @@ class Map:
         if self.stored.legend and self.ours:
             return self.stored.legend, None
         present, has_zero = np.zeros(MAX_VALUE + 1, bool), False
-        for _, tile, zeros in self._strips():
+        for tile, zeros in map(self._stored, self._strips()):
             present[tile] = True
             has_zero |= bool(zeros.any())
         entries = self.stored.legend.entries if self.stored.legend else ()
@@ -107,33 +107,42 @@ class Map:
         return legend.adding(zero, name or "0", color), zero
 
     def tiles(self) -> Iterator[tuple[Window, np.ndarray]]:
-        """Full-width strips (y, x), from the top. Every value is 0, for nodata, or in the legend."""
+        """Full-width strips (y, x), from the top."""
+        return ((window, self.read(window)) for window in self._strips())
+
+    def read(self, window: Window) -> np.ndarray:
+        """The values (y, x). Each is 0, for nodata, or in the legend."""
+        (tile, zeros), unknown = self._stored(window), self._unknown
+        if self.zero:
+            tile = np.where(zeros, self.legend.dtype.type(self.zero), tile)
+        if unknown[: int(tile.max()) + 1].any() and (stray := tile[unknown[tile]]).size:
+            raise HsiError(
+                f"{self.scene.name} has pixels of value {stray[0]}, which its legend lacks. "
+                'If you changed its values, remove the legend (attrs["legend"], or the tag '
+                f"{TAG}) or add that class."
+            )
+        return tile
+
+    @cached_property
+    def _unknown(self) -> np.ndarray:
         unknown = np.ones(MAX_VALUE + 1, bool)
         unknown[[0, *self.legend.values]] = False
-        for window, tile, zeros in self._strips():
-            if self.zero:
-                tile = np.where(zeros, self.legend.dtype.type(self.zero), tile)
-            if unknown[: int(tile.max()) + 1].any() and (stray := tile[unknown[tile]]).size:
-                raise HsiError(
-                    f"{self.scene.name} has pixels of value {stray[0]}, which its legend lacks. "
-                    'If you changed its values, remove the legend (attrs["legend"], or the tag '
-                    f"{TAG}) or add that class."
-                )
-            yield window, tile
+        return unknown
 
-    def _strips(self) -> Iterator[tuple[Window, np.ndarray, np.ndarray]]:
-        """The values with 0 for nodata, and where 0 is a class instead."""
+    def _strips(self) -> Iterator[Window]:
         block_rows, width = self.scene.blocks[0], self.grid.width
-        rows = max(1, STRIP_PIXELS // (width * block_rows)) * block_rows
-        for window in self.grid.tiles((rows, width)):
-            tile, zeros = self.scene.read(window)[..., 0], np.zeros((), bool)
-            if self.scene.nodata:
-                zeros = zeros if self.ours else tile == 0
-                tile = np.where(tile == self.scene.nodata, 0, tile)
-            if self.scene.read_mask:
-                usable = self.scene.read_mask(window)
-                tile, zeros = np.where(usable, tile, 0), zeros & usable
-            yield window, self._as_classes(tile), zeros
+        return self.grid.tiles((max(1, STRIP_PIXELS // (width * block_rows)) * block_rows, width))
+
+    def _stored(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """The values with 0 for nodata, and where 0 is a class instead."""
+        tile, zeros = self.scene.read(window)[..., 0], np.zeros((), bool)
+        if self.scene.nodata:
+            zeros = zeros if self.ours else tile == 0
+            tile = np.where(tile == self.scene.nodata, 0, tile)
+        if self.scene.read_mask:
+            usable = self.scene.read_mask(window)
+            tile, zeros = np.where(usable, tile, 0), zeros & usable
+        return self._as_classes(tile), zeros
 
     def _as_classes(self, tile: np.ndarray) -> np.ndarray:
         if tile.dtype in (np.uint8, np.uint16):

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.colors import hex_color
+from hsitools.colors import class_colors, distinct_colors, parse_color
+from hsitools.cover_words import usual_color
 from hsitools.errors import HsiError
 from hsitools.io.files.atomic import PathLike, check_output
 from hsitools.io.files.tables import read_rows, unprotect, write_rows
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 COLUMNS = ("value", "name", "color", "pixels", "area_ha")
 FIT_COLUMN = "fit"
+NODATA = "nodata"
+"""The name that takes a class out of a map."""
 
 
 def check_table_output(output: PathLike | None, overwrite: bool, inputs: Iterable[str]) -> None:
@@ -120,6 +123,7 @@ class Table:
         spare_rows: bool = False,
         zero: int | None = None,
         optional: Collection[int] = (),
+        to_nodata: bool = False,
     ) -> tuple[Legend, np.ndarray]:
         """The legend that the table asks for, and the lookup from each old value to its new one.
 
@@ -143,7 +147,14 @@ class Table:
                 f"{self.path} has no row for the value {missing[0].value} ({missing[0].name}){others}. "
                 "Every class needs a row; to merge classes, give them the same name."
             )
-        return _merge(edited, legend, str(self.path))
+        blank = [e.value for value, e in old.items() if self.rows.get(value, {}).get("color") == ""]
+        result, lookup = _merge(edited, legend, str(self.path), blank)
+        if not (to_nodata or lookup[legend.values].all()):
+            raise HsiError(
+                f"{self.path} sends a class to nodata, which --legend cannot do. Map without it, and give "
+                "the table to `hsitools relabel`."
+            )
+        return result, lookup
 
     def _entry(self, value: int, old: Entry) -> Entry:
         row, place = self.rows[value], self.places[value]
@@ -155,33 +166,44 @@ class Table:
 
 
 def rename(
-    names: Mapping[int, str], legend: Legend, spare_rows: bool = False, zero: int | None = None
+    names: Mapping[int, str | None], legend: Legend, spare_rows: bool = False, zero: int | None = None
 ) -> tuple[Legend, np.ndarray]:
     """As `Table.edit`, from the new name of each value. A class that is not given keeps its name."""
-    for value, name in names.items():
+    given = {value: NODATA if name is None else name for value, name in names.items()}
+    for value, name in given.items():
         if not isinstance(value, Integral) or not (spare_rows or value in legend.values):
             raise HsiError(f"The map has no class {value!r}. Give each new name under its class's value.")
         if not isinstance(name, str) or not name.strip():
             raise HsiError(f"{name!r} cannot name class {value}. Give some text.")
     edited = [
-        replace(entry, name=names.get(0 if entry.value == zero else entry.value, entry.name))
+        replace(entry, name=given.get(0 if entry.value == zero else entry.value, entry.name))
         for entry in legend.entries
     ]
     return _merge(edited, legend, "legend")
 
 
-def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np.ndarray]:
+def means_nodata(name: str) -> bool:
+    return re.sub("[ _-]", "", name_key(name)) == NODATA
+
+
+def _merge(
+    edited: list[Entry], legend: Legend, source: str, keep_color: Collection[int] = ()
+) -> tuple[Legend, np.ndarray]:
     """Entries with the same name merge into the lowest of their values.
 
-    They take the first colour among them that was edited, or else that value's.
+    They take the first colour among them that was edited, or else that value's. Those that are newly
+    named nodata go to 0.
     """
     old = {entry.value: entry for entry in legend.entries}
+    kept = [entry for entry in edited if entry.name == old[entry.value].name or not means_nodata(entry.name)]
+    if edited and not kept:
+        raise HsiError(f"{source} sends every class to nodata, which leaves no map. Keep at least one.")
     # "Water" and "water" are one name typed twice, unless the map already has both.
     spellings: dict[str, set[str]] = defaultdict(set)
     for name in legend.names:
         spellings[name_key(name)].add(name)
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
-    for entry in edited:
+    for entry in kept:
         folded = name_key(entry.name)
         groups[folded, entry.name if len(spellings[folded]) > 1 else ""].append(entry)
 
@@ -195,8 +217,25 @@ def _merge(edited: list[Entry], legend: Legend, source: str) -> tuple[Legend, np
             logging.getLogger("hsitools").warning(f"{source}: {other!r} is merged with {first.name!r}.")
     unnamed = legend.clusters and all(entry.name in legend.names for entry in merged)
     optional = [group[0].value for group in groups.values() if all(e.value in legend.optional for e in group)]
-    result = Legend(tuple(merged), unnamed, frozenset(optional))
+    result = Legend(_suited(merged, old, keep_color), unnamed, frozenset(optional))
     return result, lookup.astype(result.dtype)
+
+
+def _suited(merged: list[Entry], old: dict[int, Entry], keep_color: Collection[int]) -> tuple[Entry, ...]:
+    """A class that gets its first name, and whose colour nobody chose, takes one that suits the name."""
+    numbered = [
+        entry
+        for entry in merged
+        if entry.name != old[entry.value].name in (str(entry.value), f"Cluster {entry.value}")
+        and entry.color == old[entry.value].color
+        and entry.value not in keep_color
+        and usual_color(entry.name)
+    ]
+    automatic = set(distinct_colors(max(old))) if numbered else ()
+    free = {entry.value for entry in numbered if entry.color in automatic}
+    given = [None if entry.value in free else entry.color for entry in merged]
+    colors = class_colors([entry.name for entry in merged], given)
+    return tuple(replace(entry, color=color) for entry, color in zip(merged, colors, strict=True))
 
 
 def _value(cell: str, place: str) -> int:
@@ -207,9 +246,6 @@ def _value(cell: str, place: str) -> int:
 
 
 def _color(cell: str, place: str) -> str:
-    from PIL import ImageColor
-
-    try:
-        return hex_color(ImageColor.getrgb(re.sub("^(?=[0-9A-Fa-f]{6}$)", "#", cell)))
-    except ValueError as error:
-        raise HsiError(f"{place}: {cell!r} is not a colour. Write it like #1f78b4 or forestgreen.") from error
+    if color := parse_color(cell):
+        return color
+    raise HsiError(f"{place}: {cell!r} is not a colour. Write it like #1f78b4 or forestgreen.")

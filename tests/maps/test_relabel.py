@@ -169,3 +169,45 @@ def test_one_table_serves_maps_with_and_without_unclassified(save_map):
         assert [
             row["name"] for row in relabel(f"{source}.tif", "legend.csv", output=f"{source}2.tif")
         ] == names
+
+
+def test_a_cluster_takes_a_colour_that_suits_its_first_name(save_map):
+    save_map([[1, 2, 3, 4, 5, 6]])
+    rows = write_legend("map.tif", "legend.csv")
+    table = (
+        Path("legend.csv")
+        .read_text(encoding="utf-8-sig")
+        .replace(rows[3]["color"], "")
+        .replace(rows[5]["color"], "pink")
+    )
+    for value, name in enumerate(["Forest", "Plot A", "Water", "Grass", "Soil", "Sand"], 1):
+        table = table.replace(f"Cluster {value}", name)
+    Path("legend.csv").write_text(table)
+    colors = [row["color"] for row in relabel("map.tif", "legend.csv", output="named.tif")]
+    assert colors == ["#1f7a3a", rows[1]["color"], "#2b6fd0", rows[3]["color"], "#a9784a", "#ffc0cb"]
+    renamed = relabel("named.tif", {1: "Lake", 2: "Road"}, output="again.tif")
+    assert [row["color"] for row in renamed] == colors
+
+
+def test_a_colour_that_was_chosen_for_a_cluster_outlasts_its_naming(save_map):
+    save_map([[1, 2]], legend=Legend.build([1, 2], None, ["#123456", None], clusters=True))
+    assert relabel("map.tif", {1: "Forest"}, output="named.tif")[0]["color"] == "#123456"
+
+
+def test_a_legend_sends_classes_to_nodata(save_map, cli):
+    save_map([[1, 1, 2, 3], [1, 4, 4, 3]])
+    Path("legend.csv").write_text("value,name\n1,No data\n2,Crop\n3,Crop\n4,NODATA\n")
+    result = cli("relabel map.tif legend.csv -o named.tif --sieve 2")
+    assert "Cluster 1, Cluster 4" in result.stderr
+    assert pixels("named.tif") == [[0, 0, 2, 2], [0, 0, 0, 2]]
+    assert read_stored("named.tif").legend.names == ["Crop"]
+    relabel("map.tif", {3: None}, output="dict.tif")
+    assert pixels("dict.tif") == [[1, 1, 2, 0], [1, 4, 4, 0]]
+    with pytest.raises(HsiError, match="every class"):
+        relabel("map.tif", dict.fromkeys(range(1, 5)), output="none.tif")
+
+
+def test_a_class_that_a_map_already_calls_no_data_stays_a_class(save_map):
+    write_legend(save_map([[1, 2]], legend=Legend.build([1, 2], ["No data", "Land"])), "legend.csv")
+    relabel("map.tif", "legend.csv", output="same.tif")
+    assert pixels("same.tif") == [[1, 2]]
