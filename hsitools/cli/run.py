@@ -39,6 +39,7 @@ def task_options(task: Task) -> Decorator:
     unused = [
         *(() if files.keys() & set(task.learns_from) else ["label_field"]),
         *(() if task.targets else ["validate"]),
+        *(() if task.targets == "classes" else ["min_cover"]),
         *(() if task.targets == "numbers" else ["extrapolate"]),
         *(() if task.spatial else ["spatial", "spatial_radius"]),
     ]

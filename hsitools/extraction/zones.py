@@ -12,7 +12,8 @@ from hsitools.errors import HsiError
 from hsitools.grid import Grid
 from hsitools.io.labels.classes import choose_field, named_field
 from hsitools.io.labels.open import open_labels
-from hsitools.io.labels.vector import VectorSource, claims_in
+from hsitools.io.labels.rasterize import claims_in
+from hsitools.io.labels.vector import VectorSource
 
 
 class Members(NamedTuple):

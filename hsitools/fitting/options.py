@@ -13,6 +13,13 @@ class FitOptions:
     label_field: str | None = option(
         None, "The field of --labels or --library that holds the class or the measured number."
     )
+    min_cover: float | None = option(
+        None,
+        "The share of a pixel that its class must cover to train on it. "
+        "By default 0.5, and only where the labels are finer than the pixels.",
+        at_least=0,
+        at_most=1,
+    )
     spatial: bool = option(False, "Smooth the scene ahead of the method, as much as suits the scene.")
     spatial_radius: int | None = option(
         None,

@@ -193,6 +193,8 @@ def _check_teachers(method: Method, given: list[str], shared: FitOptions) -> Non
         raise OptionError(f"{does}. Give {either}{', not both' if given else ''}.")
     if shared.label_field is not None and not {"labels", "library"} & set(given):
         raise OptionError(f"{does}, and has no labels here. Leave out --label-field.")
+    if shared.min_cover is not None and (task.targets != "classes" or "labels" not in given):
+        raise OptionError(f"{does}. Leave out --min-cover, which is for the classes of --labels.")
     if shared.extrapolate and task.targets != "numbers":
         raise OptionError(f"{does}. Leave out --extrapolate, which is for measured numbers.")
     if (shared.spatial or shared.spatial_radius) and (not task.spatial or "library" in given):

@@ -75,6 +75,7 @@ def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
 
     grids = [member.scene.grid for member in pool.members]
     read = partial(read_labels, recipe.labels, grids, recipe.shared.label_field, recipe.shared.seed)
+    read = partial(read, min_cover=recipe.shared.min_cover)
     labels = read()
     valid = read_points(engine, pool, [], labels.places)[1]
     if not labels.wasted_draw(valid):

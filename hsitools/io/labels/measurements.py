@@ -15,14 +15,14 @@ from hsitools.io.labels.classes import MISSING, is_bookkeeping, is_number, listi
 from hsitools.io.labels.combined import summed
 from hsitools.io.labels.draw import all_on_nodata, draw
 from hsitools.io.labels.groups import block_groups, common_frame, connected, number_rows
-from hsitools.io.labels.open import sources_in
+from hsitools.io.labels.open import sources_in, without_folders
 from hsitools.io.labels.overlay import FILL, holds_value, overlays, placement_notes
 from hsitools.io.labels.pixels import Pixels, side_by_side
 from hsitools.io.labels.raster import open_field, pixels_of
-from hsitools.io.labels.rasterize import Runs
+from hsitools.io.labels.rasterize import Runs, claims_in
 from hsitools.io.labels.table import read_numbers
 from hsitools.io.labels.training import MOST_PIXELS, nodata_account
-from hsitools.io.labels.vector import VectorSource, claims_in
+from hsitools.io.labels.vector import VectorSource
 from hsitools.wording import counted
 
 STRATA = 4096  # Plots are drawn from as classes are, so that a large one does not crowd out the others.
@@ -36,7 +36,7 @@ class Measurements(Pixels):
         classes: The stratum that each was drawn from.
         groups: What validation keeps together: a plot, or a spatial block of a raster.
         targets: The value of each, as float64.
-        name: What messages call the measurements.
+        sources: What messages call each of their sources.
         files: The local files that they were read from.
         notes: What a user should know about how they were read.
         counts: The figures behind the notes, and the "field" of features.
@@ -45,10 +45,14 @@ class Measurements(Pixels):
     ARRAYS = (*Pixels.ARRAYS, "targets")
 
     targets: np.ndarray
-    name: str = ""
+    sources: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     counts: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.sources)
 
     def on_valid(self, valid: np.ndarray) -> Measurements:
         """These measurements without the pixels where `valid` is false."""
@@ -76,7 +80,8 @@ class Measurements(Pixels):
     def summary(self) -> dict[str, Any]:
         """For JSON."""
         figures = {"pixels": len(self.rows), "pixels_on_nodata": 0, "features_on_nodata": 0}
-        return {"source": self.name, **figures, **self.counts, "notes": self.notes}
+        name, *notes = without_folders([self.name, *self.notes], self.sources)
+        return {"source": name, **figures, **self.counts, "notes": notes}
 
 
 class MeasuredFeatures(VectorSource):
@@ -179,7 +184,7 @@ def read_measurements(
     return replace(
         drawn,
         groups=number_rows(drawn.features, blocks),
-        name=" + ".join(member.name for member in sources),
+        sources=tuple(member.name for member in sources),
         files=tuple(dict.fromkeys(file for member in sources for file in member.files)),
         notes=notes,
         counts=summed([member.counts for member in sources]),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 from hsitools.errors import HsiError
@@ -18,25 +20,32 @@ def sources_in(source: Any) -> list[Any]:
     return sources
 
 
-def open_labels(source: Any, field: str | None = None) -> LabelSource:
+def open_labels(source: Any, field: str | None = None, min_cover: float | None = None) -> LabelSource:
     """Labels from a path, a GeoDataFrame, a DataArray or a NumPy array, or from a list of these.
 
-    `field` names the class field of features.
+    `field` names the class field of features. `min_cover` is the `CoverRule`'s.
     """
     from hsitools.io.labels.combined import CombinedLabels
 
-    opened = [open_one(member, field) for member in sources_in(source)]
+    opened = [open_one(member, field, min_cover) for member in sources_in(source)]
     return opened[0] if len(opened) == 1 else CombinedLabels(opened)
 
 
-def open_one(source: Any, field: str | None) -> LabelSource:
+def open_one(source: Any, field: str | None, min_cover: float | None = None) -> LabelSource:
     if is_vector(source):
         from hsitools.io.labels.vector import VectorLabels
 
-        return VectorLabels(source, field)
+        return VectorLabels(source, field, min_cover)
     from hsitools.io.labels.raster import RasterLabels
 
-    return RasterLabels(source, field, any_codes=False)
+    return RasterLabels(source, field, any_codes=False, min_cover=min_cover)
+
+
+def without_folders(texts: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The texts with each of these paths cut to its last part, for a model file, which is passed on."""
+    for name in sorted(names, key=len, reverse=True):
+        texts = [text.replace(name, PurePath(name).name) for text in texts]
+    return list(texts)
 
 
 def label_files(source: Any, field: str | None = None) -> tuple[str, ...]:

@@ -114,6 +114,10 @@ class Overlay:
     band: Scene
     grid: Grid
 
+    @property
+    def grids(self) -> tuple[Grid, Grid]:
+        return self.grid, self.band.grid
+
     def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """The stored values (y, x) in a window of the grid, and which lie on the raster and in its mask."""
         if not self.touches(window):
@@ -136,7 +140,7 @@ class Overlay:
         return x.max() > -bulge and y.max() > -bulge and x.min() < width + bulge and y.min() < height + bulge
 
     def centres(self, window: Window) -> Points:
-        """The (column, row) in the raster of each pixel centre of the window."""
+        """The (column, row) in the raster of each pixel centre. Parallel grids give one row and column."""
         move = between(self.grid, self.band.grid)
         x, y = np.arange(window.left, window.right) + 0.5, np.arange(window.top, window.bottom) + 0.5
         if transformer(self.grid.crs, self.band.grid.crs):
@@ -150,26 +154,32 @@ class Overlay:
                 nodes = nodes[:, :, j] + np.diff(nodes, axis=2)[:, :, j] * across
                 nodes = nodes[:, i] + np.diff(nodes, axis=1)[:, i] * down[:, None]
                 return nodes[0], nodes[1]
+        elif all(grid.transform and grid.transform.b == grid.transform.d == 0 for grid in self.grids):
+            return move(x, 0 * x)[0][None], move(0 * y, y)[1][:, None]
         return move(*np.meshgrid(x, y))
 
     def gather(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         height, width = self.band.grid.shape
-        inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        values = np.zeros(rows.shape, self.band.dtype)
+        down, across = (rows >= 0) & (rows < height), (columns >= 0) & (columns < width)
+        inside = down & across
         if not inside.any():
-            return values, inside
-        y, x = rows[inside].astype(int), columns[inside].astype(int)
+            return np.zeros(inside.shape, self.band.dtype), inside
+        if rows.shape == columns.shape:
+            down = across = inside
+        y, x = rows[down], columns[across]
         window = Window(int(y.min()), int(x.min()), int(y.max()) + 1, int(x.max()) + 1)
         if window.size > LARGEST_READ:
+            rows, columns = np.broadcast_arrays(rows, columns)
             axis = int(np.argmax(rows.shape))
             halves = map(self.gather, np.array_split(rows, 2, axis), np.array_split(columns, 2, axis))
             values, inside = (np.concatenate(pair, axis) for pair in zip(*halves, strict=True))
             return values, inside
         stored, shown = stored_values(self.band, window)
-        values[inside] = stored[y - window.top, x - window.left]
-        if self.band.read_mask:
-            inside[inside.copy()] = shown[y - window.top, x - window.left]
-        return values, inside
+        y, x = np.where(down, rows - window.top, 0), np.where(across, columns - window.left, 0)
+        flat = y.astype(np.intp) * window.shape[1] + x.astype(np.intp)
+        values = stored.take(flat)
+        values[~inside] = 0
+        return values, inside & shown.take(flat) if self.band.read_mask else inside
 
     def tiles(self, square: bool) -> Iterator[Window]:
         """The windows of the grid that the raster may touch: squares, or else its own whole rows."""

@@ -14,9 +14,18 @@ from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import geopackage_raster, suffix_of
 from hsitools.io.labels.classes import LabelClass, as_code, name_key, renumber
-from hsitools.io.labels.overlay import declared_nodata, holds_value, open_raster, overlays, placement_notes
+from hsitools.io.labels.cover import CoverRule
+from hsitools.io.labels.overlay import (
+    Overlay,
+    declared_nodata,
+    holds_value,
+    open_raster,
+    overlays,
+    placement_notes,
+)
 from hsitools.io.labels.percentages import are_percentages
 from hsitools.io.labels.pixels import Pixels
+from hsitools.io.labels.raster_cover import RasterCover
 from hsitools.io.rasters.legends import read_stored
 from hsitools.legend import MAX_VALUE, Legend
 from hsitools.scene import Scene
@@ -49,10 +58,14 @@ class RasterLabels:
     """A `LabelSource` in which nodata and NaN are unlabelled, and 0 too unless another nodata is declared.
 
     `any_codes` is for a map of clusters or objects, which may look like percentages, and whose 0 is no class.
+    Such a map is read at the centres of pixels. Labels that are finer than the scene are read by their cover.
     """
 
-    def __init__(self, source: Any, field: str | None = None, any_codes: bool = True) -> None:
-        self.any_codes = any_codes
+    def __init__(
+        self, source: Any, field: str | None = None, any_codes: bool = True, min_cover: float | None = None
+    ) -> None:
+        self.any_codes, self.min_cover = any_codes, min_cover
+        self.leading: set[int] = set()  # The numbers of the classes that cover most of some larger pixel.
         self.grids: Sequence[Grid] = ()
         self.band = open_field(source, field)
         self.name, self.files = self.band.name, self.band.files
@@ -85,8 +98,9 @@ class RasterLabels:
         doubtful = np.array([value for value in usual if not self.is_named(value)])
         ignored: set[int] = set()
         unsure = self.nodata is None and not (self.any_codes or self.ours or self.listed[0][0])
-        found, zeros, filled, fill = 0, 0, 0, None
-        for scene, window, values, inside in overlays(self.band, grids, square):
+        found, kept, zeros, filled, fill = 0, 0, 0, 0, None
+        rule, passing = CoverRule(self.min_cover), set[int]()
+        for scene, cover, window, values, inside in self.windows(grids, square):
             labelled = inside & holds_value(self.band, values)
             if unsure:
                 zeros += int(np.count_nonzero(labelled & (values == 0)))
@@ -100,20 +114,49 @@ class RasterLabels:
                 ignored.update(value for value in met if self.is_ignored(value, occurring()))
                 labelled &= ~np.isin(values, list(ignored))
                 codes = values[labelled]
+            found += len(codes)
+            if len(codes) and cover.points > 1:
+                labelled, leaders = cover.leaders(values, labelled)
+                self.leading.update(self.numbers(np.unique(leaders.labels)).tolist())
+                rule.count(passed := rule.passes(leaders))
+                passing.update(self.numbers(np.unique(leaders.labels[passed])).tolist())
+                labelled[labelled.copy()], codes = passed, leaders.labels[passed]
             if len(codes):
-                found += len(codes)
+                kept += len(codes)
                 scenes, rows, columns, none = pixels_of(scene, window, labelled)
                 yield Pixels(scenes, rows, columns, self.numbers(codes), none, none)
         if not found:
+            occurring()  # Raises if the raster lies elsewhere.
             raise HsiError(f"{self.name} has no label on the scene: every pixel there is 0 or nodata.")
         # 0 is no background if it is rarer than both the fill and the classes.
         if 0 < zeros < min(filled, found):
             raise self.unclear(f"{fill:.10g}")
+        if not kept:
+            raise rule.nothing_left(self.name)
+        rule.account(self.notes, self.counts)
+        if lost := self.stored(sorted(self.leading - passing)):
+            names = [self.listed.get(code, (None, None))[0] or code for code in lost]
+            self.notes.append(f"Classes that cover {rule.amount} of no pixel: {some(names, 20)}.")
         if ignored:
             self.notes.append(
                 f"Pixels of value {some(sorted(ignored))} were taken as unlabelled, though that is not "
                 "declared as nodata. If it is a class, give it a name or another code."
             )
+
+    def windows(
+        self, grids: Sequence[Grid], square: bool
+    ) -> Iterator[tuple[int, RasterCover, Window, np.ndarray, np.ndarray]]:
+        """The scene, how it is read, and each `RasterCover.read` of it."""
+        for scene, grid in enumerate(grids):
+            overlay = Overlay(self.band, grid)
+            cover = (
+                RasterCover(overlay)
+                if self.any_codes
+                else RasterCover.of(overlay, self.min_cover is not None)
+            )
+            for tile in overlay.tiles(square):
+                for part in cover.read(tile):
+                    yield scene, cover, *part
 
     def zero_is_class(self, occurring: Callable[[], np.ndarray]) -> bool:
         """Whether another value stands for nodata. xarray declares NaN unasked, so that must also occur."""
@@ -181,10 +224,11 @@ class RasterLabels:
 
     def classes(self, numbers: Sequence[int]) -> list[LabelClass]:
         stored = self.stored(numbers)
-        trusted = self.any_codes or any(map(self.is_named, filter(None, stored)))
-        if not trusted and are_percentages(stored, self.band, self.grids):
+        every = self.stored(sorted(self.leading.union(numbers)))
+        trusted = self.any_codes or any(map(self.is_named, filter(None, every)))
+        if not trusted and are_percentages(every, self.band, self.grids):
             raise HsiError(
-                f"{self.name} holds {len(stored)} values from {min(stored)} to {max(stored)} that vary like "
+                f"{self.name} holds {len(every)} values from {min(every)} to {max(every)} that vary like "
                 "percentages, not like classes. Use a raster of classes; if these are classes, add 100 to "
                 "their codes or give them names."
             )

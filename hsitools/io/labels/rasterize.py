@@ -18,6 +18,8 @@ from hsitools.io.labels.shapes import clip
 
 BATCH = 4096  # Polygons at a time, to bound the temporary arrays.
 
+Claims = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 class Runs(NamedTuple):
     """Columns `starts` to `stops` (excluded) of `rows`, each claimed by one part, in order of row.
@@ -60,6 +62,13 @@ class Runs(NamedTuple):
         np.add.at(steps, (runs.rows, runs.starts), 1)
         np.add.at(steps, (runs.rows, runs.stops), -1)
         return steps.cumsum(1, dtype=np.int32)[:, :-1] > 0
+
+
+def claims_in(runs: Runs, window: Window) -> Claims:
+    """Of each claim on a pixel: that pixel, as a flat index into the window; the part; and its share."""
+    offset = runs.rows * window.shape[1]
+    run, pixels = ranges(offset + runs.starts, offset + runs.stops)
+    return pixels, runs.parts[run], runs.shares[run]
 
 
 def burn(parts: np.ndarray, grid: Grid) -> Runs:

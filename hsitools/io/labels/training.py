@@ -10,9 +10,10 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid
+from hsitools.io.labels.combined import CombinedLabels
 from hsitools.io.labels.draw import Screen, Valid, all_on_nodata, draw
 from hsitools.io.labels.groups import common_frame, number_rows, region_groups
-from hsitools.io.labels.open import open_labels
+from hsitools.io.labels.open import open_labels, without_folders
 from hsitools.io.labels.pixels import Pixels
 from hsitools.legend import Legend
 from hsitools.wording import counted, some
@@ -29,7 +30,7 @@ class Labels(Pixels):
         groups: What validation keeps together: a polygon, or regions of one class in a spatial block.
         legend: The classes that have pixels.
         found: The pixels that the file gives each class, before the draw and before nodata.
-        name: What messages call the labels.
+        sources: What messages call each of their sources.
         files: The local files that they were read from.
         notes: What a user should know about how they were read.
         counts: The figures behind the notes.
@@ -37,7 +38,7 @@ class Labels(Pixels):
 
     legend: Legend
     found: np.ndarray
-    name: str
+    sources: tuple[str, ...]
     files: tuple[str, ...]
     notes: list[str]
     counts: dict[str, Any]
@@ -48,6 +49,10 @@ class Labels(Pixels):
                 f"{self.name} has a single class on the scene, {self.legend.entries[0].name!r}. "
                 f"Training needs at least two.\n{' '.join(self.notes)}".strip()
             )
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.sources)
 
     def on_valid(self, valid: np.ndarray) -> Labels:
         """These labels without the pixels where `valid` is false, nor the classes that this empties."""
@@ -77,8 +82,9 @@ class Labels(Pixels):
         classes = zip(
             self.legend.entries, self.found.tolist(), np.bincount(self.classes).tolist(), strict=True
         )
+        name, *notes = without_folders([self.name, *self.notes], self.sources)
         return {
-            "source": self.name,
+            "source": name,
             "pixels": len(self.classes),
             "classes": [
                 {"value": entry.value, "name": entry.name, "found": found, "pixels": pixels}
@@ -87,7 +93,7 @@ class Labels(Pixels):
             "pixels_on_nodata": 0,
             "features_on_nodata": 0,
             **self.counts,
-            "notes": self.notes,
+            "notes": notes,
         }
 
 
@@ -98,6 +104,7 @@ def read_labels(
     seed: int = 0,
     most: int = MOST_PIXELS,
     valid: Sequence[Valid] = (),
+    min_cover: float | None = None,
 ) -> Labels:
     """The pixels that a raster, a vector file, a CSV or an array labels on these scenes.
 
@@ -108,8 +115,9 @@ def read_labels(
         seed: Decides the draw.
         most: With more labelled pixels than this, the largest classes are cut to one size by a random draw.
         valid: For each scene, gives the pixels (y, x) of a window that may be drawn. By default, all may.
+        min_cover: The share of a pixel that its class must cover. By default half, where labels are finer.
     """
-    labels, screen = open_labels(source, field), Screen(valid)
+    labels, screen = open_labels(source, field, min_cover), Screen(valid)
     stream = screen(labels.pixels(grids), labels.name) if valid else labels.pixels(grids)
     drawn, totals = draw(stream, most, np.random.default_rng(seed))
 
@@ -147,7 +155,9 @@ def read_labels(
         ),
         legend=Legend(tuple(entries[index] for index in order)),
         found=found + screen.dropped[present[order]],
-        name=labels.name,
+        sources=tuple(
+            one.name for one in (labels.sources if isinstance(labels, CombinedLabels) else [labels])
+        ),
         files=labels.files,
         notes=labels.notes,
         counts=labels.counts,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -12,22 +12,34 @@ import shapely
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import TABLE_SUFFIXES, suffix_of
+from hsitools.io.labels.claims import Claimed, all_claims, plot_classes, settle
 from hsitools.io.labels.classes import LabelClass, choose_field, read_classes
 from hsitools.io.labels.colors import color_fields, own_colors, recolored
+from hsitools.io.labels.cover import CoverRule
 from hsitools.io.labels.features import read_features
 from hsitools.io.labels.pixels import Pixels
-from hsitools.io.labels.rasterize import Runs, burn, ranges
+from hsitools.io.labels.polygon_cover import PolygonCover
+from hsitools.io.labels.rasterize import Runs, burn
 from hsitools.io.labels.shapes import single_parts, to_pixels
 from hsitools.io.labels.table import read_table
 from hsitools.legend import Legend
 from hsitools.wording import counted, some
 
 
+class Laid(NamedTuple):
+    """The single `parts` near a scene: their `shapes` in its pixel coordinates, and their `runs`."""
+
+    shapes: np.ndarray
+    parts: np.ndarray
+    runs: Runs
+
+
 class VectorSource:
     """Features, laid over scenes, with an account of what became of each.
 
     Attributes:
-        owners: For each single part, the index of its feature. Set by `tiles`.
+        owners: For each single part, the index of its feature. Set by `lay`.
+        dimensions: For each single part, 0 for a point, 1 for a line and 2 for a polygon. Likewise.
         polygons: For each single part, its own index, or -1 if it is a point. Likewise.
     """
 
@@ -43,21 +55,26 @@ class VectorSource:
 
     def tiles(self, grids: Sequence[Grid], used: np.ndarray, noun: str) -> Iterator[tuple[int, Window, Runs]]:
         """The runs in each tile of each scene, of the `used` features: those with a class or value."""
+        for scene, laid in enumerate(self.lay(grids, used, noun)):
+            for window in laid.runs.tiles(grids[scene]):
+                yield scene, window, laid.runs.within(window)
+
+    def lay(self, grids: Sequence[Grid], used: np.ndarray, noun: str) -> Iterator[Laid]:
         self.notes += self.features.placement_notes(grids)
         parts, self.owners = single_parts(np.where(used, self.features.geometries, np.array(None)))
         if not len(parts):
             raise HsiError(f"No feature of {self.name} has both a {noun} and a geometry.")
-        self.polygons = np.where(shapely.get_dimensions(parts) > 0, np.arange(len(parts)), -1)
+        self.dimensions = shapely.get_dimensions(parts)
+        self.polygons = np.where(self.dimensions > 0, np.arange(len(parts)), -1)
         placed, inside = np.zeros((2, len(used)), bool)
         placed[self.owners] = True
         landed = np.zeros(len(parts), bool)
-        for scene, grid in enumerate(grids):
+        for grid in grids:
             shapes, index = to_pixels(parts, self.features.crs, grid)
             runs = burn(shapes, grid)
             runs = runs._replace(parts=index[runs.parts])
             inside[self.owners[runs.parts]] = landed[runs.parts] = True
-            for window in runs.tiles(grid):
-                yield scene, window, runs.within(window)
+            yield Laid(shapes, index, runs)
 
         if not inside.any():
             raise self.features.no_overlap(grids)
@@ -75,10 +92,15 @@ class VectorSource:
 
 
 class VectorLabels(VectorSource):
-    """A `LabelSource` of features. A pixel that two classes claim equally goes to neither."""
+    """A `LabelSource` of features. A pixel that two classes claim equally goes to neither.
 
-    def __init__(self, source: Any, field: str | None = None) -> None:
+    A polygon labels the pixels whose centres it covers. Where polygons are small, or `min_cover` is given,
+    a pixel goes instead to the class that covers most of it, if that is enough.
+    """
+
+    def __init__(self, source: Any, field: str | None = None, min_cover: float | None = None) -> None:
         super().__init__(source)
+        self.min_cover = min_cover
         fields = self.features.fields
         minor = {*self.features.minor, *color_fields(fields)}
         self.counts["field"] = chosen = choose_field(fields, field, self.name, minor)
@@ -94,17 +116,25 @@ class VectorLabels(VectorSource):
 
     def pixels(self, grids: Sequence[Grid], square: bool = False) -> Iterator[Pixels]:
         contested, found = np.zeros(len(self.values), bool), np.zeros(self.values.max() + 1, bool)
-        for scene, window, runs in self.tiles(grids, self.values > 0, "class"):
-            flat, parts, shares = claims_in(runs, window)
-            won, lost = settle(flat, self.values[self.owners[parts]], shares, window.size)
+        laid, rule = list(self.lay(grids, self.values > 0, "class")), CoverRule(self.min_cover)
+        of_parts, every = self.values[self.owners], rule.asked is not None
+        scenes = [
+            Claimed(grid, one.runs, PolygonCover(one.shapes, one.parts, of_parts, every), self.dimensions < 2)
+            for grid, one in zip(grids, laid, strict=True)
+        ]
+        spared = np.full(len(found), rule.least == 0) if every else plot_classes(scenes, len(found))
+        for scene, window, (flat, parts, shares) in all_claims(scenes, rule, spared):
+            won, lost = settle(flat, of_parts[parts], shares, window.size)
             contested[self.owners[parts[lost]]] = True
-            if won.any():
+            if (won := won & (shares > 0)).any():
                 rows, columns = np.divmod(flat[won], window.shape[1])
                 place = np.broadcast_to(scene, len(rows)), rows + window.top, columns + window.left
                 features = self.owners[winners := parts[won]]
                 found[classes := self.values[features]] = True
                 yield Pixels(*place, classes, self.polygons[winners], features)
 
+        if not found.any() and rule.asked:
+            raise rule.nothing_left(self.name)
         if not found.any():
             raise HsiError(
                 f"Every pixel that {self.name} labels is claimed by two classes. Remove the overlaps."
@@ -112,35 +142,15 @@ class VectorLabels(VectorSource):
         self.report(
             "on_another_class", contested, "fell partly or wholly on another class, and lost those pixels"
         )
+        rule.account(self.notes, self.counts)
+        if not every and (plots := np.flatnonzero(spared & found).tolist()):
+            names = some([self.by_value[value].entry.name for value in plots], 20)
+            self.notes.append(
+                f"Classes that cover half of no pixel, and whose polygons were taken as points: {names}. "
+                "Their pixels are mostly something else."
+            )
         if absent := [label.entry.name for value, label in self.by_value.items() if not found[value]]:
             self.notes.append(f"Classes with no pixel on the scene: {some(absent, 20)}.")
 
     def classes(self, numbers: Sequence[int]) -> list[LabelClass]:
         return [self.by_value[number] for number in numbers]
-
-
-def claims_in(runs: Runs, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of each claim on a pixel: that pixel, as a flat index into the window; the part; and its share."""
-    offset = runs.rows * window.shape[1]
-    run, pixels = ranges(offset + runs.starts, offset + runs.stops)
-    return pixels, runs.parts[run], runs.shares[run]
-
-
-def settle(
-    pixels: np.ndarray, classes: np.ndarray, shares: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give each of `size` pixels to its largest claim, unless another class's claim is as large.
-
-    Returns:
-        Whether each claim has its pixel, and whether it lost that to another class.
-    """
-    claims = np.arange(len(pixels))
-    largest = np.zeros(size, np.float32)
-    np.maximum.at(largest, pixels, shares)
-    strong = shares == largest[pixels]
-    holder = np.empty(size, np.int64)
-    holder[pixels[strong]] = claims[strong]
-    beaten = classes != classes[holder[pixels]]
-    holder[pixels[beaten & strong]] = -1
-    holders = holder[pixels]
-    return holders == claims, beaten | (holders < 0)
