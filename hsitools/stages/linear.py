@@ -22,9 +22,12 @@ def product(weight: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
         return weight @ x.T if bias is None else torch.addmm(bias[:, None], weight, x.T)
     # It compiles a kernel for each count of pixels, so those are kept few.
     count, padded = len(x), round_up(max(len(x), 1), 128 if len(x) < 8192 else 1024)
+    by_channel = x.stride(0) == 1
+    stored = x.T if by_channel else x
     if count < padded:
-        rim = padded - count
-        x = pad(x.T, (0, rim)).T if x.stride(0) == 1 else pad(x, (0, 0, 0, rim))
+        stored = pad(stored, (0, padded - count) if by_channel else (0, 0, 0, padded - count))
+    # For pixels with gaps between them it has only a plain loop, which is hundreds of times as slow.
+    x = stored.contiguous().T if by_channel else stored.contiguous()
     y = torch.ops.mkldnn._linear_pointwise(weight, x, None, "none", [], "")
     y = y if count == padded else y[:, :count].contiguous()
     return y if bias is None else y.add_(bias[:, None])
