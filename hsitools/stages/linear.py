@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from hsitools.contract.stage import Stage
 from hsitools.grid import round_up
@@ -18,19 +17,24 @@ def product(weight: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
     It also rounds a pixel alike whichever others come with it.
     """
     learning = torch.is_grad_enabled() and (weight.requires_grad or x.requires_grad)
-    if learning or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32 and weight.numel() > 256):
+    small = min(weight.shape) < 4 or weight.numel() < 1000
+    if learning or small or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32):
         return weight @ x.T if bias is None else torch.addmm(bias[:, None], weight, x.T)
-    # It compiles a kernel for each count of pixels, so those are kept few.
-    count, padded = len(x), round_up(max(len(x), 1), 128 if len(x) < 8192 else 1024)
-    by_channel = x.stride(0) == 1
-    stored = x.T if by_channel else x
-    if count < padded:
-        stored = pad(stored, (0, padded - count) if by_channel else (0, 0, 0, padded - count))
-    # For pixels with gaps between them it has only a plain loop, which is hundreds of times as slow.
-    x = stored.contiguous().T if by_channel else stored.contiguous()
-    y = torch.ops.mkldnn._linear_pointwise(weight, x, None, "none", [], "")
-    y = y if count == padded else y[:, :count].contiguous()
+    y = torch.ops.mkldnn._linear_pointwise(weight, _regular(x), None, "none", [], "")[:, : len(x)]
     return y if bias is None else y.add_(bias[:, None])
+
+
+def _regular(x: Tensor) -> Tensor:
+    """`x` (n, in) without gaps, and with rows of zeros up to a round count.
+
+    oneDNN compiles a kernel for each count. For pixels with gaps between them it has only a slow loop.
+    """
+    count, by_channel = round_up(max(len(x), 1), 128 if len(x) < 8192 else 1024), x.stride(0) == 1
+    if count == len(x) and (x.T if by_channel else x).is_contiguous():
+        return x
+    rows = x.new_empty(x.shape[1], count).T if by_channel else x.new_empty(count, x.shape[1])
+    rows[: len(x)], rows[len(x) :] = x, 0
+    return rows
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
