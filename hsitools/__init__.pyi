@@ -1,4 +1,5 @@
 from .accuracy.evaluate import evaluate as evaluate
+from .accuracy.points import points as points
 from .contract.method import Method as Method
 from .contract.method import option as option
 from .contract.needs import NeededBand as NeededBand

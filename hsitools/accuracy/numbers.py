@@ -12,24 +12,27 @@ from hsitools.errors import HsiError
 from hsitools.io.files.vector_files import is_vector
 from hsitools.io.labels.classes import is_bookkeeping, is_number
 from hsitools.io.labels.open import sources_in
+from hsitools.io.labels.trained import Trained
 from hsitools.io.labels.vector import VectorSource
+from hsitools.io.rasters.legends import read_stored
 from hsitools.io.rasters.numbers import SCORE, choose_band, holds_values
 
 
 def evaluate_numbers(
-    raster: Any, truth: Any, field: str | None, wanted: int | str | None, kind: str
+    raster: Any, truth: Any, field: str | None, wanted: int | str | None, kind: str, keep_trained: bool
 ) -> ScoreEvaluation | ValueEvaluation:
     """A raster of hsitools says which it holds. For another program's, the truth must leave no doubt."""
     band = choose_band(raster, wanted, usual=field)
+    trained = Trained.of(read_stored(raster).tags, band.scene.grid, band.scene.name)
     if kind == "scores" or (kind == "auto" and band.unit == SCORE):
         return evaluate_scores(band, truth, field, surely=kind == "scores")
     if kind == "values" or holds_values(raster):
-        return evaluate_values(band, measurements_on(band, truth, field))
+        return evaluate_values(band, measurements_on(band, truth, field), trained, keep_trained)
     if field is None and not any(map(_has_numbers, sources_in(truth))):
         return evaluate_scores(band, truth, field, surely=False)
     measured = measurements_on(band, truth, field)
     if (measured.targets % 1).any():
-        return evaluate_values(band, measured)
+        return evaluate_values(band, measured, trained, keep_trained)
     if any(np.isin(measured.targets, (0, mark)).all() for mark in (1, 255)):
         return evaluate_scores(band, truth, field, surely=False)
     raise HsiError(

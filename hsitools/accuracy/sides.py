@@ -10,6 +10,7 @@ import numpy as np
 
 from hsitools.io.labels.classes import LabelClass, name_key
 from hsitools.io.labels.pixels import LabelSource
+from hsitools.legend import Legend
 
 UNCLASSIFIED = "unclassified"
 
@@ -32,9 +33,12 @@ class Side:
 
     @classmethod
     def of(cls, source: LabelSource, numbers: Sequence[int]) -> Side:
-        classes, legend = source.classes(numbers), source.legend
+        return cls.listing(source.name, source.classes(numbers), source.legend)
+
+    @classmethod
+    def listing(cls, name: str, classes: Sequence[LabelClass], legend: Legend | None) -> Side:
         names = [label.entry.name for label in classes] + (legend.names if legend else [])
-        return cls(source.name, classes, frozenset(map(name_key, names)), bool(legend and legend.clusters))
+        return cls(name, classes, frozenset(map(name_key, names)), bool(legend and legend.clusters))
 
     @property
     def names(self) -> list[str]:

@@ -21,6 +21,7 @@ from hsitools.fitting.validation import validate_numbers
 from hsitools.io.labels.groups import number_rows
 from hsitools.io.labels.measurements import read_measurements
 from hsitools.io.labels.pixels import Pixels
+from hsitools.io.labels.trained import describe_trained
 from hsitools.io.libraries.library import distinct
 from hsitools.models.values import Values
 from hsitools.wording import counted
@@ -68,6 +69,7 @@ def _on_scenes(engine: Engine, pool: Pool, recipe: Recipe, account: dict[str, An
     _, first, plots = np.unique(found.plots(), return_index=True, return_inverse=True)
     targets = np.bincount(plots, found.targets) / np.bincount(plots)
     account["labels"] = found.summary() | {"measurements": len(targets)}
+    account["trained_on"] = describe_trained(found, grids)
     # A plot that spans two of a raster's blocks is held out with the first.
     training = replace(found, classes=plots, groups=found.groups[first][plots])
     return Source(found.name, found.counts.get("field") or field or "value", training, targets)

@@ -36,11 +36,15 @@ def learn(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: di
         return regress(engine, pool, recipe, data, account)
     from hsitools.fitting.coverage import fit_coverage
     from hsitools.fitting.validation import validate
+    from hsitools.io.labels.trained import describe_trained
+    from hsitools.io.labels.training import MOST_PIXELS
 
     training: Pixels
     if recipe.library is None:
         training = labels = _read_labels(engine, pool, recipe)
         legend, account["labels"] = labels.legend, labels.summary()
+        grids, drawn = [member.scene.grid for member in pool.members], labels.found.sum() > MOST_PIXELS
+        account["trained_on"] = describe_trained(labels, grids, bool(drawn))
     else:
         training, legend = _library_classes(data)
         data.note("Accuracy was not measured: a library's spectra do not tell how well the scene is mapped.")

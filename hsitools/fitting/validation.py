@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hsitools.accuracy.classes import Accuracy
 from hsitools.accuracy.errors import Errors
-from hsitools.accuracy.evaluate import Accuracy
 from hsitools.fitting.folds import BUFFER, split_labels, split_measurements
 from hsitools.wording import counted, some
 

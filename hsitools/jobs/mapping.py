@@ -139,7 +139,7 @@ def _history(model: Model, scene: Scene) -> dict[str, Any]:
         command = f"hsitools.run({model.method!r}, ..., {options})"
     versions = {"hsitools": __version__, model.method: model.version}
     # The accuracy on the training scenes' labels says nothing of another scene's map.
-    own = scene.identity in model.account["unlike"] or scene in model.fitted_on
+    own = model.was_fitted_on(scene)
     return {
         "spectra": model.account.get("spectra", {}),
         "curves": model.account["curves"],

@@ -16,13 +16,13 @@ from hsitools.grid import Window
 from hsitools.io.files.scratch import Scratch
 from hsitools.io.rasters.numbers import NumberBand
 from hsitools.maps.area import PixelAreas
+from hsitools.maps.geopackage import Features
 from hsitools.maps.patches import find_pieces, thin_strips
 from hsitools.maps.polygons import trace
 
 FIELDS = {"peak": float, "mean": float, "pixels": int, "area_ha": float, "peak_row": int, "peak_column": int}
 BATCH = 20_000
 
-Features = tuple[np.ndarray, dict[str, np.ndarray]]
 """Polygons in (column, row) coordinates, and their fields."""
 
 

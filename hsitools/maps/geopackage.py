@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+import errno
 import sqlite3
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pyogrio
+import pyogrio.raw
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
 from hsitools.errors import HsiError
+from hsitools.grid import Grid
 from hsitools.io.files.atomic import check_output, replacing
 from hsitools.io.files.scratch import Scratch
 from hsitools.io.files.vector_files import journals
+from hsitools.io.labels.reproject import through
 
+Features = tuple[np.ndarray, dict[str, np.ndarray]]
+"""Geometries in the (column, row) coordinates of a grid, and their fields."""
 PATIENCE = 5
 """Seconds to wait for another program to finish writing."""
 
@@ -86,3 +99,48 @@ def _refuse_busy(status: int, remaining: int, total: int) -> None:
     """Python would try again for ever."""
     if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         raise sqlite3.OperationalError("database is locked")
+
+
+def write_features(path: Path, layer: str, grid: Grid, kind: str, features: Iterable[Features]) -> int:
+    """Write batches of one `kind` of geometry, such as "Point", and return how many features they hold."""
+    count = 0
+    try:
+        for batch, (shapes, fields) in enumerate(features):
+            _write(path, layer, grid, kind, shapes, fields, append=batch > 0)
+            count += len(shapes)
+        # GDAL builds the spatial index as it closes the file, and does not report a failure.
+        written = pyogrio.read_info(path, layer)
+        if written["features"] != count or not written["capabilities"]["fast_spatial_filter"]:
+            raise OSError(errno.EIO, "it came out incomplete")
+    except (DataLayerError, DataSourceError, sqlite3.Error) as error:
+        raise OSError(errno.EIO, f"it came out incomplete ({str(error)[-100:]})") from error
+    return count
+
+
+def _write(
+    path: Path,
+    layer: str,
+    grid: Grid,
+    kind: str,
+    shapes: np.ndarray,
+    fields: dict[str, np.ndarray],
+    append: bool,
+) -> None:
+    if grid.transform is not None:
+        shapes = shapely.transform(shapes, partial(through, grid.transform), interleaved=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        pyogrio.raw.write(
+            path,
+            shapely.to_wkb(shapely.orient_polygons(shapes)),
+            list(fields.values()),
+            list(fields),
+            layer=layer,
+            driver="GPKG",
+            geometry_type=kind,
+            crs=grid.crs.to_wkt(version="WKT2_2019") if grid.crs and grid.transform is not None else None,
+            append=append,
+            layer_options=None if append else {"OVERWRITE": "YES"},
+            # Older GIS programs warn about version 1.4, the default.
+            dataset_options=None if path.exists() else {"VERSION": "1.2"},
+        )

@@ -2,32 +2,22 @@
 
 from __future__ import annotations
 
-import errno
 import logging
 import math
-import sqlite3
-import warnings
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyogrio
-import pyogrio.raw
-import shapely
-from pyogrio.errors import DataLayerError, DataSourceError
 
 from hsitools.errors import HsiError, OptionError
-from hsitools.grid import Grid
 from hsitools.io.files.atomic import PathLike, check_output
-from hsitools.io.labels.reproject import through
 from hsitools.io.rasters.legends import read_stored
 from hsitools.io.rasters.numbers import NumberBand, choose_band, has_fractions, holds_values
 from hsitools.maps.area import PixelAreas
-from hsitools.maps.detections import Features, ranked, threshold_for
-from hsitools.maps.geopackage import writing_layer
+from hsitools.maps.detections import ranked, threshold_for
+from hsitools.maps.geopackage import Features, write_features, writing_layer
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.polygons import trace
 
@@ -85,7 +75,7 @@ def vectorize(
             "polygons on the ground, map the output of `hsitools convert SCENE --north-up`."
         )
     with writing_layer(Path(output), layer, overwrite) as temporary, closing(features):
-        return _write_layer(temporary, layer, scene.grid, features)
+        return write_features(temporary, layer, scene.grid, "Polygon", features)
 
 
 def _check_limits(labels: MapSource, threshold: float | None, share: float | None) -> None:
@@ -122,41 +112,3 @@ def _classes(source: Map) -> Generator[Features, None, None]:
             "area_ha": patches.hectares if areas else np.full(len(index), np.nan),
         }
         yield patches.polygons, fields
-
-
-def _write_layer(path: Path, layer: str, grid: Grid, features: Iterable[Features]) -> int:
-    count = 0
-    try:
-        for batch, (polygons, fields) in enumerate(features):
-            _write(path, layer, grid, polygons, fields, append=batch > 0)
-            count += len(polygons)
-        # GDAL builds the spatial index as it closes the file, and does not report a failure.
-        written = pyogrio.read_info(path, layer)
-        if written["features"] != count or not written["capabilities"]["fast_spatial_filter"]:
-            raise OSError(errno.EIO, "it came out incomplete")
-    except (DataLayerError, DataSourceError, sqlite3.Error) as error:
-        raise OSError(errno.EIO, f"it came out incomplete ({str(error)[-100:]})") from error
-    return count
-
-
-def _write(
-    path: Path, layer: str, grid: Grid, polygons: np.ndarray, fields: dict[str, np.ndarray], append: bool
-) -> None:
-    if grid.transform is not None:
-        polygons = shapely.transform(polygons, partial(through, grid.transform), interleaved=False)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")
-        pyogrio.raw.write(
-            path,
-            shapely.to_wkb(shapely.orient_polygons(polygons)),
-            list(fields.values()),
-            list(fields),
-            layer=layer,
-            driver="GPKG",
-            geometry_type="Polygon",
-            crs=grid.crs.to_wkt(version="WKT2_2019") if grid.crs and grid.transform is not None else None,
-            append=append,
-            layer_options=None if append else {"OVERWRITE": "YES"},
-            # Older GIS programs warn about version 1.4, the default.
-            dataset_options=None if path.exists() else {"VERSION": "1.2"},
-        )

@@ -14,6 +14,7 @@ from hsitools.engine.chain import digest, put_together, take_apart
 from hsitools.engine.engine import count_channels
 from hsitools.errors import HsiError, OptionError
 from hsitools.io.files.atomic import PathLike, check_output
+from hsitools.io.labels.trained import trained_tag
 from hsitools.legend import Legend
 from hsitools.models.adaptation import Reference
 from hsitools.models.bands import Bands
@@ -47,8 +48,8 @@ class Model:
         output: What the last stage's channels are: `Classes` or `Values`.
         key: Identifies the fit: scenes, labels, options and code.
         recipe: Identifies the labels and options alone.
-        account: How the fit went: `dropped_bands`, `notes`, `curves`, `labels`, `validation`, and the
-            share of `unlike` pixels in each training scene, by its identity.
+        account: How the fit went: `dropped_bands`, `notes`, `curves`, `labels`, `trained_on`, `validation`,
+            and the share of `unlike` pixels in each training scene, by its identity.
         settings: The running options of the fit, which `predict` starts from. They are not saved.
         fitted_on: The training scenes that have no identity, in the process that fitted the model.
         levelling: The flight lines that it has met, with their gains. None if it levels no scene.
@@ -156,7 +157,10 @@ class Model:
             "HSITOOLS_OPTIONS": json.dumps(self.options),
             "HSITOOLS_MODEL": self.key,
             "HSITOOLS_INPUT": scene.name,
-        }
+        } | trained_tag(self.account.get("trained_on", ()), self.was_fitted_on(scene))
+
+    def was_fitted_on(self, scene: Scene) -> bool:
+        return scene.identity in self.account["unlike"] or scene in self.fitted_on
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the model, whole or not at all. A file that exists is replaced only with `overwrite`."""

@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn import metrics
 
 from hsitools import Grid, HsiError, Legend, evaluate
-from hsitools.accuracy.evaluate import adjusted_rand_index
+from hsitools.accuracy.classes import adjusted_rand_index
 from hsitools.cli import main
 from hsitools.io.rasters.write import write_labels
 

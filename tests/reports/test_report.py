@@ -11,8 +11,9 @@ from PIL import Image
 from rasterio import CRS, Affine
 
 from hsitools import Grid, Legend, write_legend
-from hsitools.accuracy.evaluate import Accuracy
+from hsitools.accuracy.classes import Accuracy
 from hsitools.fitting.validation import Validation
+from hsitools.maps.area import AreaUnit
 from hsitools.reports.charts import with_gaps
 from hsitools.reports.page import write_report
 from hsitools.reports.report import ClassReport
@@ -83,7 +84,9 @@ def test_the_page_shows_the_map_and_its_figures(report):
 def test_geographic_areas_agree_with_the_legend_table(report, save_map):
     grid = Grid(40, 30, Affine(0.1, 0, 10, 0, -0.1, 70), CRS.from_epsg(4326))
     rows = write_legend(save_map(report.labels, transform=grid.transform, crs=grid.crs))
-    assert {f"{row['area_ha']:,.2f}" for row in rows} <= set(Page(replace(report, grid=grid)).texts)
+    assert {AreaUnit("km²", 0.01).figure(row["area_ha"]) for row in rows} <= set(
+        Page(replace(report, grid=grid)).texts
+    )
 
 
 def test_a_bare_scene_still_gets_a_page(report):
