@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+import re
 import struct
 import zlib
 from typing import NamedTuple
@@ -18,6 +19,8 @@ NUMBER, REFERENCE, DESIGN, MAP_CLASS = "point", "reference", "design", "map_clas
 LAYOUT = struct.Struct("<IIIIIdQHIdQII")
 PREFIX = "p"
 """Names the layout, and keeps a spreadsheet from seeing a number."""
+LOOK = re.compile(rf"\s*{PREFIX}(?=.*\d)[a-z2-7]{{40,}}\s*", re.IGNORECASE)
+"""Matches a design even if a narrow field has cut it short."""
 
 
 class Design(NamedTuple):

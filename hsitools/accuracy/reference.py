@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from hsitools.accuracy.design import (
-    DESIGN,
+    LOOK,
     MAP_CLASS,
     NUMBER,
     REFERENCE,
@@ -96,11 +96,7 @@ class Reference:
 
 def was_drawn(fields: Mapping[str, Sequence[str]]) -> str | None:
     """The field of designs, under whatever name, if `points` drew these features."""
-    for name, cells in fields.items():
-        first = [cell for cell in cells[:100] if cell] or cells[-100:]
-        if any(map(Design.read, first if name_key(name).startswith(DESIGN) else first[:1])):
-            return name
-    return None
+    return next((name for name, cells in fields.items() if any(map(LOOK.fullmatch, cells))), None)
 
 
 def read_reference(truth: Any, label_field: str | None, source: Map, translate: bool) -> Reference:
