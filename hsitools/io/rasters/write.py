@@ -15,6 +15,7 @@ from hsitools.io.rasters import vrt
 from hsitools.io.rasters.attribute_table import write_value_table
 from hsitools.io.rasters.cog import Tiles, gdal_writing
 from hsitools.io.rasters.pyramid import Level, mode_of_four
+from hsitools.io.rasters.style import style_files
 from hsitools.legend import TAG, Legend
 
 # What GDAL, QGIS and ArcGIS put beside a raster. Left from an older map, each would override the new one.
@@ -23,7 +24,7 @@ SIDECARS = (".aux.xml", ".vat.dbf", ".vat.cpg", ".ovr", ".ovr.aux.xml", ".msk", 
 
 def map_files(path: PathLike) -> list[Path]:
     """The map, then every sidecar that it has or may have."""
-    return [Path(path), *(Path(f"{Path(path)}{suffix}") for suffix in SIDECARS)]
+    return [Path(path), *(Path(f"{Path(path)}{suffix}") for suffix in SIDECARS), *style_files(path)]
 
 
 def cube_sidecars(path: Path) -> list[Path]:
