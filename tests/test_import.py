@@ -18,7 +18,8 @@ for name in ("addFilter", "addHandler", "setLevel"):
     refuse(logging.Logger, name)
 import hsitools
 for module in pkgutil.walk_packages(hsitools.__path__, "hsitools."):
-    importlib.import_module(module.name)
+    if not module.name.startswith("hsitools.qgis.plugin."):  # These need QGIS's Python.
+        importlib.import_module(module.name)
 """
 
 
