@@ -83,7 +83,7 @@ def test_old_sidecars_do_not_outlive_their_map(save_map):
     save_map([[1, 2]])
     Path("map.tif.ovr").touch()
     write_bands("map.tif", Grid(1, 1), [(Grid(1, 1).whole, np.ones((1, 1, 1)))], ["confidence"], {})
-    assert listing() == ["map.tif"]
+    assert listing() == ["map.qml", "map.tif"]
 
 
 def test_bands_keep_their_values_and_names():
