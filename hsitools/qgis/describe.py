@@ -23,6 +23,7 @@ ADVANCED |= {"per_scene", "legend", "seed", "json"}
 ONLY_IN_A_SHELL = re.compile(
     r"; for several scenes, a folder| \[default: here]| May be given several times\."
 )
+FORMATS = {"CSV": "csv", "GeoPackage": "gpkg", "HTML": "html", "JSON": "json"}
 WRITES = re.compile(r"^(also )?write\b|\bto write\b", re.IGNORECASE)
 
 
@@ -84,14 +85,11 @@ def _parameter(param: click.Parameter, limits: Mapping[str, float], own: bool) -
     name = flag.lstrip("-").replace("-", "_") if flag else _metavar(param).lower()
     text, default = " ".join((about.get("help") or "").split()), about["default"]
     kinds, choices = _kinds(param, name, text, default, own), getattr(param.type, "choices", ())
-    suffixes = re.findall(r"(?<![\w.])\.([a-z]{3,4})\b", text) or ["csv"] * ("CSV" in text)
     if name == "json":
-        kinds, suffixes, default = ["new file"], ["json"], None
-        text = "Save the summary as JSON, in place of showing it."
-    elif kinds == ["new file"] and ("tif" in suffixes or (name == "output" and not suffixes)):
-        kinds = ["new raster"]
-    elif kinds == ["new file"] and "gpkg" in suffixes:
-        kinds = ["new features"]
+        kinds, default, text = ["new file"], None, "Save the summary as JSON, in place of showing it."
+    suffixes = _suffixes(text, name) if kinds == ["new file"] else []
+    if "tif" in suffixes or "gpkg" in suffixes:
+        kinds = ["new raster" if "tif" in suffixes else "new features"]
     if isinstance(default, tuple):
         default = "\n".join(map(str, default)) or None
     return Parameter(
@@ -139,3 +137,9 @@ def _kinds(param: click.Parameter, name: str, text: str, default: object, own: b
     if isinstance(param.type, click.types.FloatParamType) and default is not None:
         return ["number"]
     return ["field", "text"] if name.endswith("field") and not own else ["text"]
+
+
+def _suffixes(text: str, name: str) -> list[str]:
+    """Of a file that is written: those in its help, or those of the formats that it names, or a map's."""
+    spelt = re.findall(r"(?<![\w.])\.([a-z]{3,4})\b", text)
+    return spelt or [FORMATS[word] for word in FORMATS if word in text] or ["tif"] * (name == "output")
