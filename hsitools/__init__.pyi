@@ -20,6 +20,7 @@ from .hookspecs import hookimpl as hookimpl
 from .io.scenes.cube import open_cube as open_cube
 from .io.scenes.info import info as info
 from .jobs.features import write_features as write_features
+from .jobs.report import report as report
 from .jobs.run import apply as apply
 from .jobs.run import run as run
 from .legend import Legend as Legend

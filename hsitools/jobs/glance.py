@@ -20,16 +20,15 @@ from hsitools.models.output import Arrays
 from hsitools.models.values import Values
 from hsitools.reports.composite import Composite
 from hsitools.reports.detections import ScoreReport, find_peaks, highest_peaks
-from hsitools.reports.report import MOST_BANDS, ClassReport, ValueReport
+from hsitools.reports.report import MOST_BANDS, SIDE, ClassReport, ValueReport
+from hsitools.reports.spectra import mean_and_spread
+from hsitools.reports.thinning import Thinning
 from hsitools.scene import Scene
-
-SIDE = 800
-"""The most pixels along a side of the report's pictures."""
 
 
 @dataclass(frozen=True)
 class Glance:
-    """Looks at every `step`th row and column. `confident` gives the confidence from single spectra."""
+    """Looks at the pixels of its `thinning`. `confident` gives the confidence from single spectra."""
 
     grid: Grid
     bands: np.ndarray
@@ -55,8 +54,8 @@ class Glance:
         return [band for band, unit in enumerate(units) if unit == SCORE][:MOST_BANDS]
 
     @property
-    def step(self) -> int:
-        return -(-max(self.grid.shape) // SIDE)
+    def thinning(self) -> Thinning:
+        return Thinning(self.grid, SIDE)
 
     def take(self, pipeline: Pipeline, window: Window, arrays: Arrays, valid: np.ndarray) -> Arrays:
         """The tile's `picture` (y, x, channel), and the `moments` (3, class, band) of those `present`.
@@ -64,7 +63,7 @@ class Glance:
         The picture holds three colours, and then the first values, or the class and its confidence. Scores
         have the `moments` of one class, the background, and their `peaks`.
         """
-        picked = tuple(slice(-start % self.step, None, self.step) for start in window[:2])
+        picked = self.thinning.picked(window)
         shown, valid = arrays["map"][picked][..., :MOST_BANDS], valid[picked]
         x = torch.zeros(0, len(self.bands))
         if valid.any():
@@ -75,7 +74,7 @@ class Glance:
         if isinstance(self.output, Values):
             taken = {"picture": np.dstack([colours, shown])}
             if self.scores:
-                x = x[:: self.step]
+                x = x[:: self.thinning.step]
                 taken["moments"] = _moments(x, torch.zeros(len(x), dtype=torch.int64), 1)
                 taken["peaks"] = self._peaks(pipeline.scene, window, arrays["map"])
             return taken
@@ -108,10 +107,8 @@ class Glance:
         picture = None
         for window, part in finished.read("picture"):
             if picture is None:
-                picture = np.empty(
-                    (*(-(-side // self.step) for side in self.grid.shape), part.shape[2]), np.float32
-                )
-            picture[Window(*(-(-edge // self.step) for edge in window)).slices] = part
+                picture = np.empty((*self.thinning.shape, part.shape[2]), np.float32)
+            picture[self.thinning.place(window).slices] = part
         assert picture is not None
         facts = facts | {
             "grid": self.grid,
@@ -127,14 +124,14 @@ class Glance:
             for _, tile in finished.read("peaks"):
                 peaks = [highest_peaks(np.vstack(pair)) for pair in zip(peaks, tile, strict=True)]
             named = {self.output.names[band]: own for band, own in zip(self.scores, peaks, strict=True)}
-            mean, spread = _mean_and_spread(finished.total("moments")[:, 0])
+            mean, spread = mean_and_spread(finished.total("moments")[:, 0])
             return ScoreReport(peaks=named, mean=mean, spread=spread, **facts)
         legend = self.output.final.occurring(tally)
         shown = np.isin(self.output.final.values, legend.values)
         moments = np.zeros((3, len(legend.entries), len(self.bands)))
         for (_, present), (_, part) in zip(finished.read("present"), finished.read("moments"), strict=True):
             moments[:, np.searchsorted(legend.values, present)] += part
-        mean, spread = _mean_and_spread(moments)
+        mean, spread = mean_and_spread(moments)
         return ClassReport(
             legend=legend,
             counts=tally[shown],
@@ -145,13 +142,6 @@ class Glance:
             measure=self.output.measure,
             **facts,
         )
-
-
-def _mean_and_spread(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    count, total, squares = moments
-    with np.errstate(invalid="ignore"):
-        mean = total / count
-        return mean, np.sqrt(np.maximum(squares / count - mean**2, 0))
 
 
 def _moments(x: Tensor, classes: Tensor, count: int) -> np.ndarray:

@@ -64,7 +64,9 @@ class Chart:
         )
 
     def _points(self, x: np.ndarray, y: np.ndarray) -> str:
-        return " ".join(map("{:.1f},{:.1f}".format, self.x.place(x).tolist(), self.y.place(y).tolist()))
+        """What lies beyond the y axis runs to the edge of the drawing's frame."""
+        heights = self.y.place(y).clip(0, self.y.start)
+        return " ".join(map("{:.1f},{:.1f}".format, self.x.place(x).tolist(), heights.tolist()))
 
 
 def histogram(title: str, values: np.ndarray, low: float, high: float) -> dict[str, Any]:

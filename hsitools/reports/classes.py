@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.maps.area import AreaUnit, PixelAreas
-from hsitools.reports.charts import Chart, histogram, with_gaps
+from hsitools.reports.charts import histogram
 from hsitools.reports.pictures import indexed, ramped
+from hsitools.reports.spectra import BandAxis
 
 if TYPE_CHECKING:
     from hsitools.reports.report import ClassReport
 
-MOST_SPECTRA = 100
+MOST_CLASSES = 100
 
 
 def about_classes(report: ClassReport, areas: PixelAreas | None) -> dict[str, Any]:
@@ -26,9 +27,14 @@ def about_classes(report: ClassReport, areas: PixelAreas | None) -> dict[str, An
         "hectares": hectares,
         "unit": AreaUnit.suiting(hectares),
         "map": indexed(report.labels, report.legend.palette),
-        "spectra": _spectra(report),
+        "spectra": None if report.image is None else _spectra(report),
         "confidence": _confidence(report.confidence, report.measure),
     }
+
+
+def commonest(counts: np.ndarray) -> np.ndarray:
+    """The indexes, in order, of the largest classes: those that get a spectrum, or a line in a legend."""
+    return np.sort(np.argsort(-counts.astype(int), kind="stable")[:MOST_CLASSES])
 
 
 def _confidence(picture: np.ndarray, measure: Sequence[str] | None) -> dict[str, Any] | None:
@@ -66,7 +72,7 @@ def _classes(report: ClassReport, areas: PixelAreas | None) -> list[dict[str, An
         )
         weights = areas.at(rows, columns)
         pixel_areas = np.nan_to_num(class_means(weights), nan=weights.mean())
-    total, largest = max(report.counts.sum(), 1), max(report.counts.max(), 1)
+    total, largest = max(report.counts.sum(), 1), max(report.counts.max(initial=0), 1)
     return [
         {"entry": entry, "pixels": count, "share": count / total, "bar": count / largest}
         | {"hectares": count * area, "confidence": confidence}
@@ -81,24 +87,17 @@ def _classes(report: ClassReport, areas: PixelAreas | None) -> list[dict[str, An
 
 
 def _spectra(report: ClassReport) -> dict[str, Any]:
-    title, positions = "Wavelength (nm)", report.wavelengths
-    if positions is None:
-        title, positions = "Band", report.band_numbers
-    shown = np.sort(np.argsort(-report.counts.astype(int), kind="stable")[:MOST_SPECTRA])
-    x, mean, spread, library = with_gaps(
-        np.asarray(report.band_numbers),
-        np.asarray(positions, float),
-        report.mean[shown],
-        report.spread[shown],
-        _library(report, shown),
+    axis, shown = BandAxis(report), commonest(report.counts)
+    mean, spread, library = map(
+        axis.with_gaps, (report.mean[shown], report.spread[shown], _library(report, shown))
     )
-    together = Chart(1060, 340, (title, x), ("Pixel value", mean))
+    x, together = axis.x, axis.chart(1060, 340, "Pixel value", mean)
     curves = np.stack([mean - spread, mean, mean + spread, library], axis=1)
     # Materials are matched by shape, which a scale that they all shared would flatten.
     if np.isfinite(library).any():
-        charts = [Chart(345, 220, (title, x), ("", own)) for own in curves]
+        charts = [axis.chart(345, 220, "", own) for own in curves]
     else:
-        charts = [Chart(260, 160, (title, x), ("", curves))] * len(curves)
+        charts = [axis.chart(260, 160, "", curves)] * len(curves)
     classes = [
         {
             "entry": report.legend.entries[index],
@@ -110,7 +109,16 @@ def _spectra(report: ClassReport) -> dict[str, Any]:
         }
         for index, chart, (low, middle, high, reference) in zip(shown, charts, curves, strict=True)
     ]
-    return {"together": together, "classes": classes}
+    names = [report.legend.entries[index].name for index in shown]
+    return {
+        "together": together,
+        "classes": classes,
+        "cut": any(
+            (own < chart.y.low).any() or (own > chart.y.high).any()
+            for chart, own in [(together, mean), *zip(charts, curves, strict=True)]
+        ),
+        "table": axis.table(names, report.mean[shown], report.spread[shown]),
+    }
 
 
 def _library(report: ClassReport, shown: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hsitools.io.labels.reproject import through
-from hsitools.reports.charts import Chart, with_gaps
+from hsitools.reports.charts import Chart
 from hsitools.reports.report import Report, ValueReport
+from hsitools.reports.spectra import BandAxis, usual_range
 
 SHOWN = 8
 APART = 6
@@ -60,16 +61,14 @@ def about_detections(report: Report) -> list[dict[str, Any]]:
 
 def _band(report: ScoreReport, name: str) -> dict[str, Any]:
     peaks, grid = report.peaks[name], report.grid
-    title = "Band" if report.wavelengths is None else "Wavelength (nm)"
-    x, spectra, low, high, target = with_gaps(
-        report.band_numbers,
-        report.band_numbers if report.wavelengths is None else report.wavelengths,
-        peaks[:, 3:],
-        report.mean - report.spread,
-        report.mean + report.spread,
-        np.array(report.spectra.get(name, report.mean * np.nan), float),
+    axis, target = BandAxis(report), np.array(report.spectra.get(name, report.mean * np.nan), float)
+    spectra, low, high, target = map(
+        axis.with_gaps, (peaks[:, 3:], report.mean - report.spread, report.mean + report.spread, target)
     )
-    chart = Chart(260, 160, (title, x), ("", np.vstack([spectra, low, high, target])))
+    least, most = usual = usual_range(np.vstack([low, high, target]))
+    # A detection may be one for its odd bands, so those are cut off only where the background's are.
+    plain = spectra[:, (low >= least) & (high <= most)]
+    x, chart = axis.x, Chart(260, 160, (axis.title, axis.x), ("", np.append(plain, usual)))
     digits = 6 if grid.crs and grid.crs.is_geographic else 1
     rows = [
         {

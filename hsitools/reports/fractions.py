@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.colors import distinct_colors
+from hsitools.colors import class_colors
 from hsitools.maps.area import AreaUnit
-from hsitools.reports.charts import Chart, with_gaps
+from hsitools.reports.spectra import BandAxis
 
 if TYPE_CHECKING:
     from hsitools.reports.report import ValueReport
@@ -40,12 +40,15 @@ def about_fractions(report: ValueReport) -> dict[str, Any] | None:
     drawn = sorted(known, key=lambda row: -row["bar"])[:MOST_SPECTRA]
     if not drawn:
         return {"rows": rows, "chart": None}
-    title, positions = "Wavelength (nm)", report.wavelengths
-    if positions is None:
-        title, positions = "Band", report.band_numbers
-    spectra = np.array([report.spectra[row["name"]] for row in drawn], float)
-    x, spectra = with_gaps(report.band_numbers, positions.astype(float), spectra)
-    chart = Chart(1060, 340, (title, x), ("Pixel value", spectra))
-    for row, color, spectrum in zip(drawn, distinct_colors(len(drawn)), spectra, strict=True):
-        row |= {"color": color, "line": chart.line(x, spectrum)}
-    return {"rows": rows, "chart": chart, "drawn": drawn, "known": len(known)}
+    axis, names = BandAxis(report), [row["name"] for row in drawn]
+    spectra = np.array([report.spectra[name] for name in names], float)
+    chart = axis.chart(1060, 340, "Pixel value", spectra)
+    for row, color, spectrum in zip(drawn, class_colors(names), axis.with_gaps(spectra), strict=True):
+        row |= {"color": color, "line": chart.line(axis.x, spectrum)}
+    return {
+        "rows": rows,
+        "chart": chart,
+        "drawn": drawn,
+        "known": len(known),
+        "table": axis.table(names, spectra),
+    }

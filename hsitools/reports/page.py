@@ -39,7 +39,8 @@ def write_report(path: PathLike, report: ClassReport | ValueReport) -> None:
         detections=about_detections(report),
         regression=about_regression(report.validation),
         frame=frame_of(report.grid, areas),
-        photograph=photograph(report.composite.picture(report.image)),
+        photograph=None if report.image is None else photograph(report.composite.picture(report.image)),
+        thinned=report.labels.shape if isinstance(report, ClassReport) else report.values.shape[:2],
         curves=[_curve(name, values) for name, values in report.curves.items() if len(values) > 1],
     )
 
@@ -75,6 +76,7 @@ def frame_of(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
     if grid.transform is None:
         return frame
     a, b, _, d, e, _ = grid.transform[:6]
+    shrink = 1.0
     if areas and grid.crs and grid.crs.is_geographic:
         latitude = grid.transform.f + (d * grid.width + e * grid.height) / 2
         shrink = math.cos(latitude * grid.crs.units_factor[1])
@@ -90,13 +92,18 @@ def frame_of(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
         frame |= {
             "crs": grid.crs.to_wkt().split('"')[1],
             "pixel": f"{across * metres:.3g} × {down * metres:.3g} m",
+            "metres": metres * shrink,  # To one unit of x.
             "north": math.degrees(math.atan2(d / across, a / across)),
         }
         if width := across * metres * grid.width:
             length = round_number(width / 3)
-            label = f"{length / 1000:g} km" if length >= 1000 else f"{length:g} m"
-            frame["bar"] = {"share": length / width, "label": label}
+            frame["bar"] = {"share": length / width, "label": distance(length)}
     return frame
+
+
+def distance(metres: float) -> str:
+    unit, size = ("km", 1000) if metres >= 1000 else ("m", 1) if metres >= 1 else ("mm", 0.001)
+    return f"{metres / size:g} {unit}"
 
 
 def _curve(name: str, values: list[float]) -> dict[str, Any]:

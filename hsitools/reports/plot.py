@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hsitools.colors import distinct_colors
 from hsitools.errors import HsiError, OptionError
-from hsitools.grid import Grid, Window, round_up
+from hsitools.grid import Grid
 from hsitools.io.formats.open import open_raster_or_cube
 from hsitools.io.libraries.open import is_library, read_library
-from hsitools.io.scenes.nodata import offered_bands, read_pixels, screen
 from hsitools.io.scenes.open import open_scene
-from hsitools.io.scenes.survey import bad_bands
-from hsitools.io.scenes.values import missing_values
-from hsitools.maps.open import Map, open_map
-from hsitools.maps.values import ValueMap, holds_values, open_values
+from hsitools.maps.open import Map
+from hsitools.maps.values import ValueMap, holds_values, open_finished, open_values
 from hsitools.reports.charts import with_gaps
+from hsitools.reports.classes import commonest
 from hsitools.reports.composite import Composite, span
+from hsitools.reports.thinning import Thinning, good_bands, read_together, spectra_at, thinned_classes
 from hsitools.scene import Scene
 from hsitools.wording import some
 
@@ -31,9 +30,7 @@ if TYPE_CHECKING:
 
 LARGEST_SIDE = 2000
 LEGEND_ROWS = 25
-MOST_NAMES = 100
 MOST_NAMED_SPECTRA = 20
-TILE_BYTES = 64 * 10**6
 
 
 def plot(labels: Any, ax: Axes | None = None, band: int | str | Sequence[int] | None = None) -> Axes:
@@ -51,7 +48,7 @@ def plot(labels: Any, ax: Axes | None = None, band: int | str | Sequence[int] | 
     if is_library(labels) or _is_spectra(labels):
         return _library(labels, ax)
     if holds_values(labels):
-        return _values(open_values(labels), band or 1, ax)
+        return draw_map(open_values(labels), band or 1, ax)
     if isinstance(labels, np.ndarray) and labels.ndim == 2:
         from xarray import DataArray
 
@@ -61,7 +58,7 @@ def plot(labels: Any, ax: Axes | None = None, band: int | str | Sequence[int] | 
     except HsiError:
         if open_raster_or_cube(labels, None, cube=False).bands > 1:
             raise
-        return _one_band(labels, ax)
+        return draw_map(open_finished(labels), 1, ax)
     return _scene(scene, band, ax)
 
 
@@ -70,32 +67,19 @@ def _is_spectra(array: Any) -> bool:
     return "spectrum" in dims or dims in ({"band"}, {"wavelength"})
 
 
-def _one_band(source: Any, ax: Axes | None) -> Axes:
-    """Classes, unless it holds what cannot be one."""
-    classes = open_map(source)
-    try:
-        _ = classes.legend
-    except HsiError:
-        return _values(ValueMap(classes.scene, [str(getattr(source, "name", "") or "")], [""], {}), 1, ax)
-    return _classes(classes, ax)
+def draw_map(source: Map | ValueMap, band: Any, ax: Axes | None) -> Axes:
+    return _classes(source, ax) if isinstance(source, Map) else _values(source, band, ax)
 
 
 def _classes(source: Map, ax: Axes | None) -> Axes:
     from matplotlib.patches import Patch
 
-    legend = source.legend
-    counts = np.zeros(legend.largest + 1, np.int64)
-
-    def counted() -> Iterable[tuple[Window, np.ndarray]]:
-        for window, tile in source.tiles():
-            counts[:] += np.bincount(tile.ravel(), minlength=len(counts))
-            yield window, tile
-
-    ax, _ = _show(legend.palette[_thinned(counted(), source.grid)], source.grid, ax)
-    entries = legend.occurring(counts[legend.values]).entries
-    largest = np.sort(np.argsort([-counts[entry.value] for entry in entries], kind="stable")[:MOST_NAMES])
-    title = f"The {MOST_NAMES} largest of {len(entries):,}" if len(entries) > MOST_NAMES else None
-    _key(ax, [Patch(color=entries[at].color) for at in largest], [entries[at].name for at in largest], title)
+    labels, legend, counts = thinned_classes(source, Thinning(source.grid, LARGEST_SIDE))
+    ax, _ = _show(legend.palette[labels], source.grid, ax)
+    listed = [legend.entries[index] for index in commonest(counts)]
+    title = f"The {len(listed)} largest of {len(counts):,}" if len(listed) < len(counts) else None
+    swatches = [Patch(facecolor=entry.color, edgecolor="#00000040", linewidth=0.5) for entry in listed]
+    _key(ax, swatches, [entry.name for entry in listed], title)
     return ax
 
 
@@ -103,15 +87,17 @@ def _values(source: ValueMap, band: Any, ax: Axes | None) -> Axes:
     names, grid = source.names, source.scene.grid
     if isinstance(band, str) and band in names:
         band = names.index(band) + 1
+    elif isinstance(band, str) and band.isdecimal():
+        band = int(band)
     if not isinstance(band, int | np.integer) or not 1 <= band <= len(names):
         raise OptionError(f"There is no band {band!r}. Give 1 to {len(names)}, or one of: {some(names, 20)}.")
-    values = _thinned(((window, tile[..., band - 1]) for window, tile in source.tiles()), grid)
+    values = Thinning(grid, LARGEST_SIDE).of((window, tile[..., band - 1]) for window, tile in source.tiles())
     unit = source.units[band - 1]
     return _ramp(values, grid, names[band - 1] + f" ({unit})" * bool(unit), ax)
 
 
 def _scene(scene: Scene, band: Any, ax: Axes | None) -> Axes:
-    good = np.setdiff1d(offered_bands(scene) + 1, list(bad_bands(scene))) - 1
+    good = good_bands(scene)
     if band is None:
         composite = Composite.choose(
             None if scene.wavelengths is None else scene.wavelengths[good], len(good)
@@ -155,42 +141,20 @@ def _library(source: Any, ax: Axes | None) -> Axes:
     return ax
 
 
-def _step(grid: Grid) -> int:
-    return -(-max(grid.shape) // LARGEST_SIDE)
-
-
-def _thinned(strips: Iterable[tuple[Window, np.ndarray]], grid: Grid) -> np.ndarray:
-    step = _step(grid)
-    return np.vstack([strip[-window.top % step :: step, ::step].copy() for window, strip in strips])
-
-
 def _thinned_bands(scene: Scene, good: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """The physical values (y, x, band) of the bands `shown`, NaN at what is nodata in the `good` ones."""
-    step, (rows, columns) = _step(scene.grid), scene.blocks
-    columns = round_up(256, columns)
-    rows *= max(min(TILE_BYTES // (columns * scene.bands * scene.dtype.itemsize), 256) // rows, 1)
-    image = np.full((*(-(-side // step) for side in scene.grid.shape), len(shown)), np.nan, np.float32)
-    for window in scene.grid.tiles((rows if scene.compressed else min(rows, 256), columns)):
-        places = np.arange(window.size).reshape(window.shape)[
-            -window.top % step :: step, -window.left % step :: step
-        ]
-        if places.size:
-            stored, usable = (array[places.ravel()] for array in read_pixels(scene, window))
-            missing = missing_values(scene, stored)
-            absent = ~screen(scene, good, stored, usable).valid[:, None] | (
-                missing is not None and missing[:, shown]
-            )
-            part = Window(*(-(-edge // step) for edge in window)).slices
-            image[part] = np.where(absent, np.nan, stored[:, shown]).reshape(*places.shape, -1)
-    if scene.scale is not None and scene.offset is not None:
-        image = image * scene.scale[shown].astype(np.float32) + scene.offset[shown].astype(np.float32)
-    return image
+    thinning = Thinning(scene.grid, LARGEST_SIDE)
+    rows, columns = thinning.pixels()
+    image = np.empty((len(rows), len(shown)), np.float32)
+    for index in read_together(scene, rows, columns):
+        image[index] = spectra_at(scene, good, shown, rows[index], columns[index])
+    return image.reshape(*thinning.shape, -1)
 
 
 def _ramp(values: np.ndarray, grid: Grid, title: str, ax: Axes | None) -> Axes:
     ax, image = _show(values, grid, ax)
     image.set_clim(*span(values))
-    ax.figure.colorbar(image, ax=ax, extend="both").set_label(title, parse_math=False)
+    shrink = float(np.clip(ax.get_position().height / ax.get_position(original=True).height - 0.15, 0.3, 1))
+    ax.figure.colorbar(image, ax=ax, extend="both", shrink=shrink).set_label(title, parse_math=False)
     return ax
 
 
@@ -206,16 +170,20 @@ def _show(picture: np.ndarray, grid: Grid, ax: Axes | None) -> tuple[Axes, AxesI
     """Draw a picture of the whole grid in its place."""
     from matplotlib import transforms
 
+    from hsitools.reports.ticks import space_out
+
     ax, extent = _axes(ax), (0, grid.width, grid.height, 0)
     image = ax.imshow(picture, interpolation="nearest", extent=extent)
     if grid.transform is None:
         ax.set(xlabel="column", ylabel="row")
+        space_out(ax, whole=True)
         return ax, image
     to_map = transforms.Affine2D(np.reshape(list(grid.transform), (3, 3)))
     image.set_transform(to_map + ax.transData)
     x, y = to_map.transform([(column, row) for column in extent[:2] for row in extent[2:]]).T
     ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     ax.ticklabel_format(style="plain", useOffset=False)
+    space_out(ax)
     if grid.crs and grid.crs.is_geographic:
         ax.set(xlabel="longitude", ylabel="latitude", aspect=1 / np.cos(np.radians(y.mean())))
     elif grid.crs:

@@ -12,20 +12,21 @@ from hsitools.grid import Grid
 from hsitools.legend import Legend
 from hsitools.reports.composite import Composite
 
+SIDE = 800
+"""The most pixels along a side of the pictures."""
 MOST_BANDS = 12
 """How many bands of values are pictured."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Report:
-    """What every report shows. All is gathered while the scene is mapped.
-
-    Pictures (h, w) are thinned to at most about 1000 pixels a side.
+    """What every report shows. Pictures (h, w) are thinned to at most `SIDE` pixels a side.
 
     Attributes:
         title: The page's heading, such as the scene's name.
         grid: The full-size map's grid.
         image: The three bands (h, w, 3) of the scene's `composite`, unstretched, NaN at nodata.
+            None if there is no scene, and then there are no bands.
         band_numbers: The kept bands' numbers in the scene, from 1.
         wavelengths: Their centres in nanometres, where known.
         spectra: The library spectra or endmembers that the model keeps, on those bands, by name.
@@ -39,7 +40,7 @@ class Report:
 
     title: str
     grid: Grid
-    image: np.ndarray
+    image: np.ndarray | None
     band_numbers: np.ndarray
     wavelengths: np.ndarray | None
     spectra: dict[str, list[float | None]] = field(default_factory=dict)
@@ -67,6 +68,7 @@ class ClassReport(Report):
         mean: Each class's mean spectrum (classes, bands); NaN for a class with no sampled pixel.
         spread: Its standard deviation, likewise.
         measure: The name and unit of `confidence`, where that is no probability.
+        zero: The value here of the class that is 0 in the map's file, if one is.
     """
 
     legend: Legend
@@ -76,6 +78,7 @@ class ClassReport(Report):
     mean: np.ndarray
     spread: np.ndarray
     measure: Sequence[str] | None = None
+    zero: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -76,3 +77,19 @@ def test_a_library_is_a_named_line_for_each_spectrum():
         ax = plot(source, axes())
         assert key(ax) == ["_a", "$b"]
         np.testing.assert_array_equal(ax.lines[0].get_data(), [[500, 600, 700], [0.1, np.nan, 0.3]])
+
+
+@pytest.mark.parametrize("shape", [(50, 50), (200, 30), (400, 6)])
+@pytest.mark.parametrize(
+    "place", [{}, {"transform": Affine(1e-5, 0, -122.41, 0, -1e-5, 37.7), "crs": "EPSG:4326"}]
+)
+def test_the_labels_of_coordinates_do_not_touch(save_map, shape, place):
+    canvas = FigureCanvasAgg(Figure((5, 4)))
+    ax = plot(save_map(np.ones(shape, int), **place), canvas.figure.subplots())
+    canvas.draw()
+    left, right = ax.get_xlim()
+    boxes = [
+        text.get_window_extent() for text in ax.get_xticklabels() if left <= text.get_position()[0] <= right
+    ]
+    assert boxes
+    assert all(after.x0 - before.x1 > 4 for before, after in pairwise(boxes))

@@ -10,13 +10,14 @@ import pytest
 from PIL import Image
 from rasterio import CRS, Affine
 
-from hsitools import Grid, Legend, write_legend
+from hsitools import Grid, Legend, open_library, write_legend
 from hsitools.accuracy.classes import Accuracy
 from hsitools.fitting.validation import Validation
 from hsitools.maps.area import AreaUnit
 from hsitools.reports.charts import with_gaps
 from hsitools.reports.page import write_report
 from hsitools.reports.report import ClassReport
+from hsitools.reports.spectra import usual_range
 
 
 class Page(HTMLParser):
@@ -112,3 +113,31 @@ def test_a_bare_scene_still_gets_a_page(report):
 def test_lines_break_where_wavelengths_jump_or_turn_back():
     (positions,) = with_gaps(np.arange(9), np.array([400, 410, 420, 415, 425, 435, 600, 610, 620]))
     assert np.flatnonzero(np.isnan(positions)).tolist() == [3, 7]
+
+
+def test_one_odd_band_does_not_set_the_axes(report):
+    numbers = np.arange(1, 61)
+    mean = np.tile(np.linspace(0.1, 0.5, 60), (len(report.counts), 1))
+    plain = replace(
+        report, band_numbers=numbers, wavelengths=400.0 + 10 * numbers, mean=mean, spread=mean / 9
+    )
+    odd = replace(plain, mean=np.where(numbers == 30, 900, mean), spread=np.where(numbers == 9, 70, mean / 9))
+    before, after = (
+        [text for text in Page(one).texts if re.fullmatch(r"[-\d.]+", text)] for one in (plain, odd)
+    )
+    assert before == after
+    assert ["run off the axes" in Page(one).source for one in (plain, odd)] == [False, True]
+
+
+def test_the_near_infrared_of_a_few_broad_bands_is_not_odd():
+    assert usual_range(np.array([[0.03, 0.06, 0.04, 0.5, 0.18, 0.08]])).tolist() == [0.03, 0.5]
+    assert usual_range(np.array([[0.03, 0.06, 0.04, 0.5, 0.18, 300]])).tolist() == [0.03, 0.5]
+
+
+def test_the_spectra_download_as_a_library(report):
+    (link,) = Page(report).all("a")
+    Path(link["download"]).write_bytes(base64.b64decode(link["href"].partition(",")[2]))
+    library = open_library(link["download"])
+    assert library["name"].values.tolist() == report.legend.names
+    np.testing.assert_allclose(library.values, report.mean, rtol=1e-5)
+    np.testing.assert_array_equal(library["wavelength"], report.wavelengths)
