@@ -67,6 +67,9 @@ output_options = together(
         help="Also level flight lines that do not overlap, by their mean spectra; or level none.  "
         "[default: those that overlap]",
     ),
+    click.option(
+        "--keep-stripes", is_flag=True, default=None, help="Cluster without removing sensor stripes."
+    ),
     click.option("--legend", metavar="FILE", help="Name and merge classes by this edited legend (.csv)."),
     json_option,
 )

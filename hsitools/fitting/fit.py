@@ -21,6 +21,7 @@ from hsitools.fitting.flight_lines import level_pool
 from hsitools.fitting.gather import UnreadableScene
 from hsitools.fitting.pool import Pool, pool_needed, pool_scenes
 from hsitools.fitting.recipe import Recipe
+from hsitools.fitting.stripes import destripe_pool
 from hsitools.fitting.supervised import learn
 from hsitools.fitting.unsaved import model_class
 from hsitools.fitting.unsupervised import discover
@@ -80,6 +81,8 @@ def _fit(engine: Engine, recipe: Recipe, scenes: Sequence[Scene], key: str) -> M
         pool = pool_needed(scenes, engine.each, needs, learns=recipe.method.task != "transform")
     else:
         pool = pool_scenes(scenes, engine.each, recipe.inputs.resample)
+    if recipe.method.task == "cluster" and not recipe.inputs.keep_stripes:
+        pool = destripe_pool(pool, engine.each)
     pool = level_pool(pool, engine.each, recipe.inputs.level)
     try:
         return _fit_pool(engine, recipe, pool, key if len(pool.members) == len(scenes) else None)
@@ -119,6 +122,7 @@ def _fit_pool(engine: Engine, recipe: Recipe, pool: Pool, key: str | None) -> Mo
         for member in known
         if len(x := member.spectra(PIXELS))
     }
+    account |= {"striped": True} if pool.striped else {}
     account["filled"] = [member.given.identity for member in known if met_fill(member.scene)]
     return model_class(stages)(
         *(recipe.method.name, recipe.method.version, recipe.described, gain + stages),

@@ -1,18 +1,15 @@
 """The scenes of a fit, brought to one level."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from hsitools.errors import HsiError, OptionError
-from hsitools.fitting.gather import UnreadableScene
+from hsitools.errors import OptionError
+from hsitools.fitting.gather import reading
 from hsitools.fitting.pool import Pool
 from hsitools.io.scenes.survey import Each
 from hsitools.models.levelling import Arrival, Levelling
 from hsitools.models.lines import levelled
-from hsitools.scene import Scene
 
 
 def level_pool(pool: Pool, each: Each, level: bool | None) -> Pool:
@@ -22,7 +19,7 @@ def level_pool(pool: Pool, each: Each, level: bool | None) -> Pool:
     if level is False or pool.bands.any_scene:
         return pool
     arrivals = [Arrival(member.given, member.scene, member.bands, member.seen) for member in pool.members]
-    levelling, notes = Levelling(by_means=bool(level)).joined(arrivals, each, reading=_reading)
+    levelling, notes = Levelling(by_means=bool(level)).joined(arrivals, each, reading=reading)
     members = [
         replace(member, scene=levelled(member.scene, member.bands, line.level), source=member.given)
         for member, line in zip(pool.members, levelling.lines, strict=True)
@@ -35,11 +32,3 @@ def level_pool(pool: Pool, each: Each, level: bool | None) -> Pool:
             f"{min(gains):.3f} to {max(gains):.3f}. --no-level leaves them as they are.",
         )
     return replace(pool, members=members, levelling=levelling, notes=[*pool.notes, *notes])
-
-
-@contextmanager
-def _reading(scene: Scene) -> Iterator[None]:
-    try:
-        yield
-    except HsiError as error:
-        raise UnreadableScene(str(error), scene) from error

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial, reduce
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -43,13 +44,20 @@ class UnreadableScene(HsiError):
         self.scene = scene
 
 
+@contextmanager
+def reading(scene: Scene) -> Iterator[None]:
+    """Lays any error to this scene."""
+    try:
+        yield
+    except HsiError as error:
+        raise UnreadableScene(str(error), scene) from error
+
+
 def _read(
     engine: Engine, work: Work, pipeline: Pipeline, windows: list[Window], description: str
 ) -> list[Any]:
-    try:
+    with reading(pipeline.scene):
         return engine.run(work, pipeline, windows, description, local=True)
-    except HsiError as error:
-        raise UnreadableScene(str(error), pipeline.scene) from error
 
 
 def read_patches(engine: Engine, pool: Pool, stages: Chain, size: int, count: int) -> list[Patch]:

@@ -20,7 +20,7 @@ from hsitools.io.scenes.choose import choose_bands
 from hsitools.io.scenes.needed import on_needed_bands
 from hsitools.io.scenes.nodata import offered_bands
 from hsitools.io.scenes.noisy_bands import fault_names, find_faults
-from hsitools.io.scenes.survey import SAMPLE, Each, Survey, dead_bands, empty_bands, survey
+from hsitools.io.scenes.survey import SAMPLE, Each, Survey, dead_bands, empty_bands, survey, survey_size
 from hsitools.models.bands import Bands, NeededBands, without_dead_bands
 from hsitools.models.compatibility import PIXELS, Signature, level_of, thinned
 from hsitools.models.levelling import Levelling
@@ -30,12 +30,10 @@ from hsitools.scene import Scene
 Result = TypeVar("Result")
 
 NOT_SHARED = "not in every scene"
-MOST_VALUES = 2**25
-"""Pixels times bands in a survey, which so has fewer pixels beyond 512 bands."""
 LEAST_SHARE = 1024
 """Pixels that are surveyed in even the smallest scene of a campaign."""
 JUDGED = 8
-"""Noisy bands are looked for in up to so many scenes, spread over a campaign."""
+"""Noisy bands and stripes are looked for in up to so many scenes, spread over a campaign."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,11 @@ class Pool:
     dropped: dict[int, str]
     levelling: Levelling | None = None
     notes: Sequence[str] = ()
+    striped: bool = False
+
+    @property
+    def judged(self) -> list[Member]:
+        return self.members[:: -(-len(self.members) // JUDGED)]
 
     def without(self, reasons: dict[int, str]) -> Pool:
         """With fewer bands. `reasons` is by their place among the pool's."""
@@ -94,8 +97,7 @@ def shares(scenes: Sequence[Scene], pixels: int) -> list[int]:
 
 def pool_scenes(scenes: Sequence[Scene], each: Each, resample: bool | None = None) -> Pool:
     """Survey the scenes. One that cannot be read, or that is unlike the majority, has no part in the fit."""
-    pixels = min(SAMPLE, MOST_VALUES // max(scene.bands for scene in scenes))
-    sizes = dict(zip(scenes, shares(scenes, pixels), strict=True))
+    sizes = dict(zip(scenes, shares(scenes, survey_size(scenes)), strict=True))
     surveys = _attempted(scenes, lambda scene: survey(scene, sizes[scene], each))
     if resample and len({_sensor(scene) for scene in surveys if scene.wavelengths is not None}) > 1:
         pool = _on_shared_bands(surveys, lambda view, scene: survey(view, sizes[scene], each))
@@ -205,8 +207,7 @@ def _on_usual_bands(surveys: dict[Scene, Survey]) -> Pool:
 
 
 def _without_noise(pool: Pool) -> Pool:
-    judged = pool.members[:: -(-len(pool.members) // JUDGED)]
-    reasons = fault_names([find_faults(m.scene, m.bands, m.seen.places, m.seen.stored) for m in judged])
+    reasons = fault_names([find_faults(m.scene, m.bands, m.seen.places, m.seen.stored) for m in pool.judged])
     note = "Bands that are noise or absorption edges are left out. --bands 1- keeps them."
     return replace(pool.without(reasons), notes=[note]) if reasons else pool
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError, OptionError
+from hsitools.io.scenes.stripes import destriped
 from hsitools.io.scenes.survey import Survey, dead_bands, survey
 from hsitools.models.adaptation import LEAST_PIXELS, Reference
 from hsitools.models.bands import Bands
@@ -128,6 +129,8 @@ def serve(engine: Engine, model: Model, scene: Scene, inputs: Inputs) -> Served:
     """A scene made ready for a model, or an error that says why it cannot be."""
     signature, known = model.signature, model.account["unlike"]
     view, bands = signature.bands.view(scene, bool(inputs.resample))
+    if model.account.get("striped") and not inputs.keep_stripes:
+        view = destriped(view, bands, engine.each)
     if inputs.adapt and not model.reference:
         raise OptionError(
             f"--adapt needs a model that learnt from labels and keeps spectra of its scenes, and this "

@@ -35,6 +35,8 @@ class Inputs:
     """Whether flight lines are levelled: None from their overlaps alone, True by their means as well."""
     adapt: bool | None = None
     """Whether a scene is brought to the statistics of a model's training scenes. It implies `resample`."""
+    keep_stripes: bool | None = None
+    """Whether clustering takes a scene with its sensor's stripes."""
 
     @classmethod
     def take(cls, given: dict[str, Any]) -> Inputs:
@@ -58,7 +60,9 @@ class Inputs:
 
     def open(self, source: Any) -> Scene:
         options = {
-            name: value for name, value in vars(self).items() if name not in ("resample", "level", "adapt")
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("resample", "level", "adapt", "keep_stripes")
         }
         return keeping_blocks(open_scene(source, **options))
 

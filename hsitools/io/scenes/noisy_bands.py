@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hsitools.io.scenes.bands import within
-from hsitools.io.scenes.values import missing_values, take
+from hsitools.io.scenes.physical import filled_values
 from hsitools.scene import Scene
 
 NOISE, EDGE = "noise", "absorption edge"
@@ -44,12 +44,14 @@ def find_faults(scene: Scene, bands: np.ndarray, places: np.ndarray, stored: np.
     none = np.zeros(len(bands), bool)
     if scene.keep_noisy or len(bands) < LEAST_BANDS or len(trios := _trios(places)) < LEAST_PIXELS:
         return Faults(none, none, none)
-    x = _values(scene, bands, stored, trios[:: len(trios) // GLANCE | 1])
+    x = filled_values(scene, bands, stored, trios[:: len(trios) // GLANCE | 1])
     low, bright, high = np.sort(x[:, 0], axis=0)[[len(x) // 100, len(x) * 3 // 4, -1 - len(x) // 100]]
     x = x.clip(low, high)
     if (usual := np.median(nearby := _nearby(x))) < STRUCTURED:
         return Faults(none, none, none)
-    x, z = x[:, 0], _standard(x[:, 0])
+    # Stripes cancel in the difference of two pixels along them, and the ground under them shows.
+    x, steps = x[:, 0], x[:, 1:] - x[:, :1]
+    z = _standard(x)
     vapour = None if scene.wavelengths is None else within(scene.wavelengths[bands], WATER_VAPOUR)
     # Where the air lets no light through, two bands that agree only share their noise.
     clear = ~none if vapour is None else ~vapour
@@ -61,10 +63,10 @@ def find_faults(scene: Scene, bands: np.ndarray, places: np.ndarray, stored: np.
     odd = (spread > 3 * noise) | (level + spread < np.median(level[sound]) / 10)
     if (suspect := odd & ~sound & ~_dips(x, sound, noise)).any():
         # With the extremes too, which may be a rare material's.
-        many = _values(scene, bands[suspect], stored, trios[:: len(trios) // CLOSE_LOOK | 1])
+        many = filled_values(scene, bands[suspect], stored, trios[:: len(trios) // CLOSE_LOOK | 1])
         signal[suspect] = np.maximum.reduce(
             [
-                np.square(z[:, suspect].T @ z[:, sound]).max(axis=1),
+                *(_explained(one, suspect, sound) for one in (x, steps[:, 0], steps[:, 1])),
                 np.maximum(_nearby(many), _nearby(many.clip(low[suspect], high[suspect]))) / usual,
                 np.maximum(_adjacent(_standard(many[:, 0])), adjacent[suspect]) * clear[suspect],
             ]
@@ -122,18 +124,6 @@ def _trios(places: np.ndarray) -> np.ndarray:
     return found.T[(keys[found] == wanted).all(axis=0)]
 
 
-def _values(scene: Scene, bands: np.ndarray, stored: np.ndarray, trios: np.ndarray) -> np.ndarray:
-    """Scaled values (n, 3, band). A missing one is its band's mean."""
-    stored = take(stored[trios.ravel()], bands, axis=1)
-    x = stored.astype(float)
-    if (missing := missing_values(scene, stored)) is not None:
-        x[missing] = 0
-        x += missing * x.sum(axis=0) / np.maximum(len(x) - missing.sum(axis=0), 1)
-    x *= 1 if scene.scale is None else scene.scale[bands]
-    x += 0 if scene.offset is None else scene.offset[bands]
-    return x.reshape(*trios.shape, -1)
-
-
 def _standard(x: np.ndarray) -> np.ndarray:
     """Columns with a mean of 0 and a length of 1, whose products are correlations."""
     x = x - x.mean(axis=0)
@@ -148,6 +138,11 @@ def _nearby(x: np.ndarray) -> np.ndarray:
 
 def _shared(z: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.einsum("nb,nb->b", z, other) ** 2
+
+
+def _explained(x: np.ndarray, bands: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """The share of the variance of each of `bands` that the best one of some others explains."""
+    return np.square(_standard(x[:, bands]).T @ _standard(x[:, by])).max(axis=1)
 
 
 def _adjacent(z: np.ndarray) -> np.ndarray:

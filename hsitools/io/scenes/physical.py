@@ -36,3 +36,17 @@ class Physical:
         if absent.any():
             np.copyto(values, np.nan, where=absent[:, None])
         return values.reshape(*window.shape, scene.bands)
+
+
+def filled_values(scene: Scene, bands: np.ndarray, stored: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Scaled values (*index.shape, band) of stored pixels (n, band). A missing one is its band's mean."""
+    stored = take(stored[index.ravel()], bands, axis=1)
+    x = stored.astype(float)
+    if (missing := missing_values(scene, stored)) is not None:
+        x[missing] = 0
+        x += missing * x.sum(axis=0) / np.maximum(len(x) - missing.sum(axis=0), 1)
+    if scene.scale is not None:
+        x *= scene.scale[bands]
+    if scene.offset is not None:
+        x += scene.offset[bands]
+    return x.reshape(*index.shape, len(bands))

@@ -23,6 +23,8 @@ from hsitools.scene import Scene
 SAMPLE = 65_536
 """Pixels in a survey. A scene with no more than these is read whole."""
 
+MOST_VALUES = 2**25
+"""Pixels times bands in a survey, which so has fewer pixels beyond 512 bands."""
 MOST_CELLS = 2048
 MUCH_MISSING = 0.25
 
@@ -38,6 +40,15 @@ class Survey:
     places: np.ndarray
     stored: np.ndarray
 
+    @classmethod
+    def of(cls, parts: Sequence["Survey"]) -> "Survey":
+        stored = np.ascontiguousarray(np.concatenate([part.stored for part in parts]))
+        return cls(np.concatenate([part.places for part in parts]), stored)
+
+
+def survey_size(scenes: Iterable[Scene]) -> int:
+    return min(SAMPLE, MOST_VALUES // max(scene.bands for scene in scenes))
+
 
 def survey(scene: Scene, pixels: int = SAMPLE, each: Each = map) -> Survey:
     """About `pixels` pixels of the scene, in the order of its windows. `each` is a `map`, maybe parallel."""
@@ -47,16 +58,15 @@ def survey(scene: Scene, pixels: int = SAMPLE, each: Each = map) -> Survey:
     # Before the threads start, each of which would look for them.
     border_spectra(scene)
     if scene.grid.whole.size <= pixels:
-        found = _read_cells(scene, [scene.grid.whole], each)
+        found = read_cells(scene, [scene.grid.whole], each)
     else:
-        found = _probe(scene, pixels, each) or _read_cells(scene, _scan(scene, pixels, each), each)
+        found = _probe(scene, pixels, each) or read_cells(scene, _scan(scene, pixels, each), each)
     if not sum(len(part.places) for part in found):
         raise HsiError(
             f"{scene.name} has no valid pixel: all are nodata, masked, or fill such as one value in "
             "every band. Check --nodata and --mask, or give --keep-fill."
         )
-    stored = np.ascontiguousarray(np.concatenate([part.stored for part in found]))
-    return Survey(np.concatenate([part.places for part in found]), stored)
+    return Survey.of(found)
 
 
 def bad_bands(scene: Scene, seen: Survey | None = None) -> dict[int, str]:
@@ -113,7 +123,7 @@ def _probe(scene: Scene, pixels: int, each: Each) -> list[Survey] | None:
     found: list[Survey] = []
     wanted = -(-pixels // CELL**2)
     while wanted <= len(cells):
-        found += _read_cells(scene, cells[len(found) : wanted], each)
+        found += read_cells(scene, cells[len(found) : wanted], each)
         count = sum(len(part.places) for part in found)
         if count >= 0.9 * pixels:
             return found
@@ -138,7 +148,7 @@ def _count_by_cell(scene: Scene, window: Window) -> dict[tuple[int, int], int]:
     return {divmod(int(cell), 1 << 32): int(count) for cell, count in zip(cells, counts, strict=True)}
 
 
-def _read_cells(scene: Scene, cells: list[Window], each: Each) -> list[Survey]:
+def read_cells(scene: Scene, cells: list[Window], each: Each) -> list[Survey]:
     """One Survey for each cell. The cells in one compressed block, or in a small scene, are read together."""
     rows, columns = scene.blocks if scene.compressed else (CELL, CELL)
     if scene.grid.whole.size <= SAMPLE:

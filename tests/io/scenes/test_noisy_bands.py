@@ -76,6 +76,7 @@ def test_narrow_features_rare_materials_and_other_quantities_stay(known):
     scene.values[20:24, 30:34, 13] = 1500
     scene.values[..., 27] = 29_000 + 900 * np.sin(rows / 3) * np.cos(columns / 4)
     scene.values[11, 11, 33] = 32_000
+    scene.values[..., 36] += random.normal(0, 2000, 72).astype(np.int16)
     assert found(scene if known else replace(scene, wavelengths=None)) == {}
 
 
