@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from hsitools import Stage
 from hsitools.stages import Linear, affine, distance_terms, lifted, product, signal_components, without_spikes
+from hsitools_baselines.damping import damping
 from hsitools_baselines.thinning import thinned, training_pixels
 
 if TYPE_CHECKING:
@@ -194,8 +195,10 @@ def fit(data: FitData, options: SvmOptions) -> list[Stage]:
     sample = without_spikes(data.sample(8192).cpu(), data.classes)
     project = projection(torch.cat([sample, spectra]), options.components, options.gamma)
     x = project(spectra, y >= 0)
+    damp = damping(project(sample, torch.ones(len(sample), dtype=torch.bool)), x, y)
+    x = damp(x, y >= 0)
 
     few = thinned(y, CALIBRATION_PIXELS)
     sharpness = calibrate(x[few], y[few], data.classes, options.cost)
     machine = train(x, y, data.classes, options.cost, options.centres, sharpness=sharpness)
-    return [project.to(data.device), machine.to(data.device)]
+    return [stage.to(data.device) for stage in (project, damp, machine)]

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import gaussian_filter1d
 from sklearn.svm import SVC
 
 import hsitools
 from hsitools.testing import synthetic_scene
 from hsitools_baselines import svm
+from hsitools_baselines.damping import damping
 
 
 def blobs(classes, each, spread=0.3, dimensions=5):
@@ -120,3 +122,42 @@ def test_probabilities_of_many_classes_are_about_as_high_as_the_accuracy():
     machine = svm.train(x[::2], y[::2], 40, 30, 256, sharpness=sharpness)
     confidence, chosen = machine.probabilities(scores(machine, x[1::2]), x[1::2]).max(1)
     assert abs(confidence.mean() - (chosen == y[1::2]).float().mean()) < 0.08
+
+
+def test_a_sensor_with_shifted_bands_is_still_mapped():
+    """Radiance has sharp lines, which a small shift turns into what no training pixel had."""
+    scene, random = synthetic_scene(bands=80, noise=0), np.random.default_rng(0)
+    variety = gaussian_filter1d(random.normal(0, 1000, scene.values.shape), 6, axis=2)
+    lines = random.uniform(0.3, 1, 80)
+
+    def measured(air):
+        return ((spectra + variety) * air + random.normal(0, 5, spectra.shape)).astype(np.int16)
+
+    spectra = scene.values.copy()
+    scene.values[:] = measured(lines)
+    model = hsitools.fit("svm", scene.cube(), labels=scene.write_truth("labels.tif", 3), validate=False)
+    scene.values[:] = measured(0.7 * lines + 0.3 * np.roll(lines, 1))
+
+    def accuracy():
+        return (model.predict(scene.cube(), classify_all=True, level=False).values == scene.truth).mean()
+
+    assert accuracy() > 0.97
+    del model.stages[1]
+    assert accuracy() < 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damping_spares_the_training_scene_and_its_rare_classes(seed):
+    torch.manual_seed(seed)
+    spreads = torch.logspace(0, -1, 12)
+    sample, labelled = torch.randn(4000, 12) * spreads, torch.randn(41, 12) * spreads
+    classes = (torch.arange(41) >= 30).long()
+
+    def unchanged(x):
+        return (scores(damping(sample, labelled, classes), x) == x).all(1).float().mean()
+
+    assert 0.98 < unchanged(sample) < 1
+    labelled[30:, -1] += 2
+    assert unchanged(labelled[30:]) > 0.4
+    kept = scores(damping(sample, labelled, classes), far := 10 * spreads[None]) / far
+    assert kept[0, 0] > 0.4 and kept[0, -1] < 0.01
