@@ -14,6 +14,7 @@ nav:
   - Labels: labels.md
   - Validation: validation.md
   - Assessing a map: assessment.md
+  - Comparing methods: benchmark.md
   - Spectral libraries: libraries.md
   - Outputs and GIS: outputs.md
   - Spectra out of a scene: spectra.md

@@ -1,5 +1,6 @@
 from .accuracy.evaluate import evaluate as evaluate
 from .accuracy.points import points as points
+from .benchmarking.run import benchmark as benchmark
 from .contract.method import Method as Method
 from .contract.method import option as option
 from .contract.needs import NeededBand as NeededBand

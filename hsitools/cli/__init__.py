@@ -19,7 +19,7 @@ from hsitools.wording import CONTROLS, printable, some
 
 COMMANDS = (
     *("sample", "info", "plugins", "run", "apply", "features", "convert", "points", "evaluate"),
-    *("legend", "relabel", "vectorize", "report", "spectra", "cache", "new-plugin"),
+    *("legend", "relabel", "vectorize", "report", "spectra", "benchmark", "cache", "new-plugin"),
     "qgis-plugin",
 )
 

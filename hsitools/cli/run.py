@@ -13,7 +13,7 @@ from hsitools.errors import flag
 from hsitools.fitting.options import CLUSTERS, FitOptions
 
 
-def _cluster_count(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
+def cluster_count(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     if text is None:
         return None
     if text.lower() != "auto" and not text.isdecimal():
@@ -47,7 +47,7 @@ def task_options(task: Task) -> Decorator:
         click.option(
             *("-k", "--clusters"),
             metavar="N" if task.endmembers else "N|auto",
-            callback=_cluster_count,
+            callback=cluster_count,
             hidden="clusters" not in task.learns_from,
             help="How many endmembers to find."
             if task.endmembers

@@ -9,7 +9,7 @@ from typing import Any
 
 from hsitools.errors import HsiError
 from hsitools.io.files.vector_files import is_vector, vector_files
-from hsitools.io.labels.pixels import LabelSource
+from hsitools.io.labels.pixels import KnownLabels, LabelSource
 
 
 def sources_in(source: Any) -> list[Any]:
@@ -32,6 +32,8 @@ def open_labels(source: Any, field: str | None = None, min_cover: float | None =
 
 
 def open_one(source: Any, field: str | None, min_cover: float | None = None) -> LabelSource:
+    if isinstance(source, KnownLabels):
+        return source
     if is_vector(source):
         from hsitools.io.labels.vector import VectorLabels
 

@@ -97,6 +97,24 @@ class LabelSource(Protocol):
         """The class behind each number that `pixels` gave."""
 
 
+class KnownLabels:
+    """A `LabelSource` of pixels that have been read already, whose `classes` are indexes into a legend."""
+
+    def __init__(self, name: str, known: Pixels, legend: Legend) -> None:
+        self.name, self.entries = name, legend.entries
+        self.known = Pixels(*(getattr(known, array) for array in Pixels.ARRAYS))
+        self.files: tuple[str, ...] = ()
+        self.legend: Legend | None = legend
+        self.notes: list[str] = []
+        self.counts: dict[str, Any] = {}
+
+    def pixels(self, grids: Sequence[Grid], square: bool = False) -> Iterator[Pixels]:
+        yield self.known
+
+    def classes(self, numbers: Sequence[int]) -> list[LabelClass]:
+        return [LabelClass(self.entries[number], self.entries[number].value) for number in numbers]
+
+
 def side_by_side(streams: Sequence[Iterable[SomePixels]]) -> Iterator[tuple[SomePixels, np.ndarray]]:
     """Streams of square tiles as one, in which no two sources have the same feature or polygon.
 
