@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import sys
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -41,23 +44,22 @@ class Layer:
     """The state of each chunk's file when it was last known to be whole."""
 
     def prepare(self) -> None:
-        """Create the Zarr array, or check the one that is there."""
-        import zarr
-        from zarr.codecs import BytesCodec, Crc32cCodec
-
-        shape, chunks = ((self.channels + 1, *sides) for sides in (self.grid.shape, self.chunks))
-        array = zarr.open_array(
-            self.folder / STORE,
-            mode="a",
-            shape=shape,
-            chunks=chunks,
-            dtype=self.dtype,
-            fill_value=np.nan,
-            codecs=[BytesCodec(), Crc32cCodec()],
-            chunk_key_encoding=("default", "."),
-            dimension_names=("channel", "y", "x"),
-        )
-        if (array.shape, array.chunks, array.dtype) != (shape, chunks, self.dtype):
+        """Describe the Zarr array, or check the description that is there. Importing zarr takes longer."""
+        shape, chunks = ([self.channels + 1, *map(int, sides)] for sides in (self.grid.shape, self.chunks))
+        array = {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": shape,
+            "data_type": self.dtype,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunks}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+            "fill_value": "NaN",
+            "codecs": [{"name": "bytes", "configuration": {"endian": sys.byteorder}}, {"name": "crc32c"}],
+            "dimension_names": ["channel", "y", "x"],
+        }
+        if not (file := self.folder / STORE / "zarr.json").exists():
+            self._put(file, [json.dumps(array).encode()])
+        if json.loads(file.read_bytes()) != array:
             raise DamagedLayer(self.folder)
 
     def units(self, window: Window) -> list[Window]:
@@ -67,7 +69,6 @@ class Layer:
         return [unit for unit in self.units(window) if not self._record(unit).exists()]
 
     def write(self, unit: Window, planes: np.ndarray) -> None:
-        (self.folder / STORE).mkdir(parents=True, exist_ok=True)
         for chunk in self.grid.tiles(self.chunks, unit):
             part = planes[:, *chunk.within(unit)]
             # Zarr stores a chunk at the array's edge at its full size.
@@ -76,18 +77,7 @@ class Layer:
                 *((0, full - side) for full, side in zip(self.chunks, chunk.shape, strict=True)),
             ]
             part = np.ascontiguousarray(part if chunk.shape == self.chunks else np.pad(part, margins))
-            # Renamed into place, since two runs may fill one layer.
-            draft = self.folder / uuid.uuid4().hex
-            try:
-                with draft.open("wb") as file:
-                    file.writelines([part.data, _checksum(part)])
-                move(draft, self._file(chunk))
-            except OSError as error:
-                draft.unlink(missing_ok=True)
-                # Windows keeps a chunk that another writer made while it is being read. It is checked in use.
-                if not (isinstance(error, PermissionError) and self._file(chunk).exists()):
-                    raise
-            else:
+            if self._put(self._file(chunk), [part.data, _checksum(part)]):
                 self._sound[chunk] = self._state(chunk)
         self._record(unit).touch()
 
@@ -102,6 +92,22 @@ class Layer:
         """Have the units under `window` computed again."""
         for unit in self.units(window):
             self._record(unit).unlink(missing_ok=True)
+
+    def _put(self, file: Path, parts: list[Any]) -> bool:
+        """Write by renaming into place, since two runs may fill one layer. False if the other's stays."""
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / uuid.uuid4().hex
+        try:
+            with draft.open("wb") as stream:
+                stream.writelines(parts)
+            move(draft, file)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            # Windows keeps a file that another writer made while it is being read. It is checked in use.
+            if not (isinstance(error, PermissionError) and file.exists()):
+                raise
+            return False
+        return True
 
     def _open(self, chunk: Window) -> np.ndarray:
         """Mapped, since a halo needs only its rim. The checksum is tested once, until the file changes."""

@@ -1,6 +1,8 @@
 """The cores and the memory that this process may use, which a container or a SLURM job may limit."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -27,6 +29,18 @@ def memory_limit() -> int:
     granted = _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * cores()
     total = psutil.virtual_memory().total
     return min([total, *(int(words[0]) for words in limits), granted * 2**20 or total])
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from handing a tile's memory back, to fault it in again for the next.
+
+    That adds a fifth to a tile's time, and doubles it with the settings that Dask gives its workers.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, size in {trim_threshold: 128, top_pad: 64, mmap_threshold: 32}.items():
+            ctypes.CDLL(None).mallopt(setting, size << 20)
 
 
 def _slurm(name: str) -> int:

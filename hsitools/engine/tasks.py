@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import dataclasses
-import os
 import pickle
-import platform
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.local
@@ -19,6 +16,7 @@ from dask.task_spec import Task
 
 from hsitools.engine.chain import Chain
 from hsitools.engine.device import working
+from hsitools.engine.machine import keep_freed_memory
 from hsitools.engine.pipeline import Pipeline
 from hsitools.errors import HsiError
 from hsitools.grid import Window
@@ -51,6 +49,7 @@ def in_threads(
 
 def perform(work: Work, threads: int, pipeline: Pipeline, window: Window) -> Any:
     """One task."""
+    keep_freed_memory()
     with working(pipeline.device, threads):
         return work(pipeline, window)
 
@@ -111,17 +110,7 @@ class Cluster:
 
 
 def _perform_remotely(window: Window, job: tuple[Work, Pipeline], stages: bytes) -> None:
-    _keep_freed_memory()
     perform(job[0], 1, dataclasses.replace(job[1], stages=_unpickled(stages)), window)
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Dask has glibc hand freed memory back at once, and faulting it in again doubles a tile's time."""
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 128 << 20)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @lru_cache(maxsize=2)

@@ -37,9 +37,10 @@ class FinishedTiles:
                 yield window, _load(self.folder, window, [name])[0]
                 advance()
 
-    def total(self, name: str) -> np.ndarray:
-        """The sum of an array that has one shape in every tile."""
-        return reduce(np.add, (_load(self.folder, window, [name])[0] for window in self.windows))
+    def totals(self, *names: str) -> list[np.ndarray]:
+        """The sums of arrays that have one shape in every tile."""
+        tiles = (_load(self.folder, window, list(names)) for window in self.windows)
+        return reduce(lambda sums, arrays: list(map(np.add, sums, arrays)), tiles)
 
 
 def compute_tiles(

@@ -124,7 +124,7 @@ class Glance:
             for _, tile in finished.read("peaks"):
                 peaks = [highest_peaks(np.vstack(pair)) for pair in zip(peaks, tile, strict=True)]
             named = {self.output.names[band]: own for band, own in zip(self.scores, peaks, strict=True)}
-            mean, spread = mean_and_spread(finished.total("moments")[:, 0])
+            mean, spread = mean_and_spread(finished.totals("moments")[0][:, 0])
             return ScoreReport(peaks=named, mean=mean, spread=spread, **facts)
         legend = self.output.final.occurring(tally)
         shown = np.isin(self.output.final.values, legend.values)

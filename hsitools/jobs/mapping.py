@@ -90,9 +90,10 @@ class Mapper:
         work = TileWork(output, names, glance)
         finished = compute_tiles(engine, pipeline, work, names, folder, f"Mapping {Path(scene.name).name}")
 
-        tally, tags = finished.total("tally"), self.model.tags(scene) | {KEY_TAG: str(stamp)}
+        tally, fill = finished.totals("tally", "fill")
+        tags = self.model.tags(scene) | {KEY_TAG: str(stamp)}
         summary = output.write(paths, scene.grid, finished.read, tally, tags)
-        summary["fill_pixels"] = int(finished.total("fill"))
+        summary["fill_pixels"] = int(fill)
         if glance:
             from hsitools.reports.page import write_report
 

@@ -119,7 +119,7 @@ class Memberships(Stage):
     def __init__(self, **fields: object) -> None:
         super().__init__(**fields)
         if "memory" not in fields:
-            self.memory = 8 * sum(self.centres.shape)
+            self.memory = 4 * (2 * len(self.centres) + self.centres.shape[1])
         for name, derived in zip(("weight", "bias"), closeness(self.centres), strict=True):
             self.register_buffer(name, derived, persistent=False)
 

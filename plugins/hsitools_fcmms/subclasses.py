@@ -17,16 +17,21 @@ def subclass_memberships(
     Both are (t, n), nearest first.
     """
     # `topk` would take several times as long. Floats that are not negative sort as their bits do, so with
-    # the subclass's index written over a distance's last bits, one `amin` finds both. The sign goes too.
+    # the subclass's index written over a distance's last bits, one minimum finds both. The sign goes too.
     last_bits = 2 ** (len(means) - 1).bit_length() - 1
     keys = product(distance_terms(means), lifted(x)).view(torch.int32).bitwise_and_(LARGEST & ~last_bits)
     keys |= torch.arange(len(means), dtype=torch.int32, device=x.device)[:, None]
-    found = [keys.amin(0, keepdim=True)]
+    found = [_least(keys)]
     for _ in range(neighbours - 1):
         keys.scatter_(0, (found[-1] & last_bits).long(), LARGEST)
-        found.append(keys.amin(0, keepdim=True))
+        found.append(_least(keys))
     nearest = torch.cat(found)
     return (nearest & last_bits).long(), memberships((nearest & ~last_bits).view(torch.float32), fuzzifier)
+
+
+def _least(keys: Tensor) -> Tensor:
+    """The least (1, n) of each column. On a CPU, NumPy finds that of integers twice as fast."""
+    return torch.from_numpy(keys.numpy().min(0, keepdims=True)) if keys.is_cpu else keys.amin(0, keepdim=True)
 
 
 class Projection(Linear):
