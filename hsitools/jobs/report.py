@@ -13,7 +13,7 @@ import numpy as np
 
 from hsitools import __version__
 from hsitools.engine.settings import take_settings
-from hsitools.errors import OptionError
+from hsitools.errors import HsiError, OptionError
 from hsitools.grid import Window
 from hsitools.io.files.atomic import PathLike, check_output
 from hsitools.io.rasters.legends import read_stored
@@ -86,10 +86,18 @@ def report(
             )
         return path
 
-    scenes = [inputs.open(one) for one in (_own_scenes(source) if scene is None else as_list(scene))]
+    scenes = [inputs.open(one) for one in (() if scene is None else as_list(scene))]
+    beneath, notes = None, ["No scene was found, so there are no spectra. --scene gives it."]
     check_output(path, overwrite, [file for one in (source.scene, *scenes) for file in one.files])
-    beneath = Beneath(source.scene, scenes, settings) if scenes else None
-    notes = beneath.notes if beneath else ["No scene was found, so there are no spectra. --scene gives it."]
+    try:
+        scenes = scenes or [inputs.open(name) for name in _own_scenes(source)]
+        if scenes:
+            notes = (beneath := Beneath(source.scene, scenes, settings)).notes
+    except HsiError as error:
+        # The file that has the name of a map's scene may be another by now.
+        if scene is not None or Inputs.take(dict(options)).described:
+            raise
+        notes = [f"There are no spectra, since the scene that the map names does not serve: {error}"]
     made = _of_classes(source, beneath) if isinstance(source, Map) else _of_values(source, beneath)
     for note in notes:
         log.warning(note)

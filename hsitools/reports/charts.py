@@ -15,13 +15,17 @@ MARGINS = {"left": 48, "right": 12, "top": 8, "bottom": 36}
 
 @dataclass(frozen=True)
 class Axis:
-    """A linear scale from the values `low`..`high` to the drawing's `start`..`end`."""
+    """A linear scale from the values `low`..`high` to the drawing's `start`..`end`.
+
+    It is `whole` if it counts something, such as bands.
+    """
 
     title: str
     low: float
     high: float
     start: float
     end: float
+    whole: bool = False
 
     @classmethod
     def over(cls, title: str, values: np.ndarray, start: float, end: float) -> Axis:
@@ -29,7 +33,7 @@ class Axis:
         low, high = (finite.min(), finite.max()) if finite.size else (0, 1)
         if low == high:
             low, high = low - (abs(low) / 10 or 1), high + (abs(high) / 10 or 1)
-        return cls(title, low, high, start, end)
+        return cls(title, low, high, start, end, finite.size > 2 and bool((finite % 1 == 0).all()))
 
     def place(self, values: np.ndarray) -> np.ndarray:
         return self.start + (values - self.low) / (self.high - self.low) * (self.end - self.start)
@@ -38,6 +42,7 @@ class Axis:
         """The place and label of each tick."""
         room = 55 if self.end > self.start else 36
         step = round_number((self.high - self.low) / max(abs(self.end - self.start) / room, 5), up=True)
+        step = max(step, self.whole)
         values = np.arange(np.ceil(self.low / step), np.floor(self.high / step) + 1) * step + 0.0
         return [
             (round(place, 1), f"{value:g}") for place, value in zip(self.place(values), values, strict=True)

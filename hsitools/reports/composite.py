@@ -27,7 +27,7 @@ class Composite:
         """True colour from `count` bands if they allow it, and otherwise three that are far apart."""
         spread = [count * sixths // 6 for sixths in (5, 3, 1)]
         if wavelengths is None and 3 <= count <= MULTISPECTRAL:
-            return cls([2, 1, 0], "The first bands as blue, green and red (no wavelengths are known)", True)
+            return cls([2, 1, 0], "First three bands (no wavelengths are known)", True)
         if wavelengths is None:
             return cls(spread, "False colour (no wavelengths are known)")
         distances = np.abs(np.subtract.outer(TRUE_COLOR_NM, wavelengths))

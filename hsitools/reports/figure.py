@@ -16,6 +16,7 @@ from hsitools.maps.area import PixelAreas
 from hsitools.maps.open import Map
 from hsitools.maps.values import ValueMap
 from hsitools.reports.charts import round_number
+from hsitools.reports.fonts import families_for
 from hsitools.reports.page import distance, frame_of
 from hsitools.reports.plot import draw_map
 from hsitools.wording import counted, printable
@@ -28,7 +29,7 @@ def write_figure(path: Path, source: Map | ValueMap, band: int | str, title: str
     """The format follows the suffix. The picture grows around the map to hold the legend."""
     ax = Figure((INCHES, INCHES)).add_axes((0, 0, 1, 1))
     draw_map(source, band, ax)
-    ax.set_title(printable(title), parse_math=False)
+    ax.set_title(printable(title), parse_math=False, family=families_for(title))
     _scale_bar(ax, source.scene.grid)
     with replacing(path) as temporary:
         ax.figure.figure.savefig(temporary, dpi=DPI, bbox_inches="tight", pad_inches=0.15)

@@ -151,10 +151,14 @@ def _thinned_bands(scene: Scene, good: np.ndarray, shown: np.ndarray) -> np.ndar
 
 
 def _ramp(values: np.ndarray, grid: Grid, title: str, ax: Axes | None) -> Axes:
+    from hsitools.reports.fonts import families_for
+
     ax, image = _show(values, grid, ax)
     image.set_clim(*span(values))
     shrink = float(np.clip(ax.get_position().height / ax.get_position(original=True).height - 0.15, 0.3, 1))
-    ax.figure.colorbar(image, ax=ax, extend="both", shrink=shrink).set_label(title, parse_math=False)
+    ax.figure.colorbar(image, ax=ax, extend="both", shrink=shrink).set_label(
+        title, parse_math=False, family=families_for(title)
+    )
     return ax
 
 
@@ -192,9 +196,12 @@ def _show(picture: np.ndarray, grid: Grid, ax: Axes | None) -> tuple[Axes, AxesI
 
 
 def _key(ax: Axes, handles: Sequence[Artist], names: Sequence[str], title: str | None = None) -> None:
+    from hsitools.reports.fonts import families_for
+
+    families = families_for("".join(names))
     columns = max(-(-len(handles) // LEGEND_ROWS), 1)
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     key = ax.legend(handles, ["name"] * len(handles), ncols=columns, title=title, **place)
     # Given as labels, names would be hidden by a leading underscore and typeset between dollar signs.
     for text, name in zip(key.get_texts(), names, strict=True):
-        text.set(text=name, parse_math=False)
+        text.set(text=name, parse_math=False, family=families)

@@ -92,9 +92,3 @@ class ValueReport(Report):
 
     bands: list[dict[str, Any]]
     values: np.ndarray
-
-
-def view_bands(wavelengths: np.ndarray | None, count: int) -> tuple[list[int], str]:
-    """The bands and title of `Composite.choose`, whose `stretch` and `picture` make the colours."""
-    composite = Composite.choose(wavelengths, count)
-    return composite.bands, composite.title

@@ -57,6 +57,8 @@ def test_a_relabelled_map_finds_its_scene(scene, cli, read):
     for said in ("Made by kmeans", "3 became 2, sieved at 4 pixels", f"<td>{(labels == 2).sum():,}</td>"):
         assert said in text
     assert "<b>Water" not in text
+    Path("scene.tif").write_text("something else")
+    assert "does not serve" in cli("report named.tif -o without.html").stderr
     Path("scene.tif").unlink()
     assert "No scene was found" in cli("report named.tif -o alone.html").stderr
     assert "Spectra" not in page("alone.html")

@@ -201,6 +201,8 @@ def test_a_legend_sends_classes_to_nodata(save_map, cli):
     assert "Cluster 1, Cluster 4" in result.stderr
     assert pixels("named.tif") == [[0, 0, 2, 2], [0, 0, 0, 2]]
     assert read_stored("named.tif").legend.names == ["Crop"]
+    with pytest.raises(HsiError, match="hsitools relabel"):
+        Table.read("legend.csv").edit(read_stored("map.tif").legend)
     relabel("map.tif", {3: None}, output="dict.tif")
     assert pixels("dict.tif") == [[1, 1, 2, 0], [1, 4, 4, 0]]
     with pytest.raises(HsiError, match="every class"):

@@ -93,3 +93,11 @@ def test_the_labels_of_coordinates_do_not_touch(save_map, shape, place):
     ]
     assert boxes
     assert all(after.x0 - before.x1 > 4 for before, after in pairwise(boxes))
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_letter_that_the_usual_font_lacks_comes_from_another(save_map):
+    # Of matplotlib's own fonts, only STIX has this one.
+    canvas = FigureCanvasAgg(Figure())
+    plot(save_map([[1]], legend=Legend.build([1], ["\u306e"])), canvas.figure.subplots())
+    canvas.draw()
