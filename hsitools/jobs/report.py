@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,7 +124,8 @@ def _own_scenes(source: Map | ValueMap) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _of_classes(source: Map, beneath: Beneath | None) -> partial[ClassReport]:
+def _of_classes(source: Map, beneath: Beneath | None) -> Callable[..., ClassReport]:
+    """The report, but for the fields that do not come from the pixels."""
     thinning = Thinning(source.grid, SIDE)
     labels, legend, counts = thinned_classes(source, thinning)
     image, mean, spread = None, np.zeros((len(counts), 0)), np.zeros((len(counts), 0))
@@ -134,7 +135,7 @@ def _of_classes(source: Map, beneath: Beneath | None) -> partial[ClassReport]:
         groups = np.full(legend.largest + 1, len(shown))
         groups[0], groups[legend.values[shown]] = -1, np.arange(len(shown))
         image, moments = beneath.look(thinning, groups[labels], len(shown) + 1)
-        mean, spread = np.full((2, len(counts), len(beneath.bands)), np.nan, np.float32)
+        mean, spread = np.full((2, len(counts), len(beneath.bands)), np.nan)
         mean[shown], spread[shown] = mean_and_spread(moments[:, :-1])
     return partial(
         ClassReport,
@@ -149,7 +150,7 @@ def _of_classes(source: Map, beneath: Beneath | None) -> partial[ClassReport]:
     )
 
 
-def _of_values(source: ValueMap, beneath: Beneath | None) -> partial[ValueReport]:
+def _of_values(source: ValueMap, beneath: Beneath | None) -> Callable[..., ValueReport]:
     from hsitools.models.values import Values
 
     thinning, parts, tally = Thinning(source.scene.grid, SIDE), [], np.zeros(1, np.int64)

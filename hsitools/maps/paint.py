@@ -91,7 +91,7 @@ class Painter:
             taken.add(values[-1])
         if labels:
             names, old = [label.entry.name for label in labels], self.legend
-            colors = [entry.color for entry in old.entries]
+            colors: list[str | None] = [entry.color for entry in old.entries]
             colors += [self._labels.colors.get(label.entry.value) for label in labels]
             self.legend = Legend.build([*old.values, *values], [*old.names, *names], colors)
             added = [f"{name} (value {value})" for name, value in zip(names, values, strict=True)]
