@@ -19,7 +19,8 @@ def start() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
-    main(prog_name="hsitools")
+    # There click also does the shell's work on patterns and variables. A program opts out with `--`.
+    main(prog_name="hsitools", windows_expand_args="--" not in sys.argv)
 
 
 if __name__ == "__main__":

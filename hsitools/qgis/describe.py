@@ -21,7 +21,7 @@ INTERACTIVE = ("view",)
 ADVANCED = {field.name for field in (*fields(Inputs), *fields(Settings))} - {"adapt"}
 ADVANCED |= {"per_scene", "legend", "seed", "json"}
 ONLY_IN_A_SHELL = re.compile(
-    r"; for several scenes, a folder| \[default: here]| May be given several times\."
+    r"; for several scenes, a folder| \[default: (here|MAP_\S+)]| May be given several times\."
 )
 FORMATS = {"CSV": "csv", "GeoPackage": "gpkg", "HTML": "html", "JSON": "json"}
 WRITES = re.compile(r"^(also )?write\b|\bto write\b", re.IGNORECASE)
@@ -64,7 +64,9 @@ def _command(
         if param.name != "quiet" and not getattr(param, "hidden", False):
             option = own.get(param.name or "") or core.get(param.name or "")
             parameter = _parameter(param, option.limits if option else {}, param.name in own)
-            parameters.append(replace(parameter, name="INPUT") if param is first else parameter)
+            if param is first or parameter.name == "INPUT":
+                parameter = replace(parameter, name="INPUT" if param is first else "INPUT_OPTION")
+            parameters.append(parameter)
     if not any("features" in parameter.kinds and not parameter.advanced for parameter in parameters):
         parameters = [replace(p, kinds=["text"]) if "field" in p.kinds else p for p in parameters]
     return Command(words[-1], words, group, inspect.cleandoc(command.help or ""), parameters)

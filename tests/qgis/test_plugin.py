@@ -30,6 +30,7 @@ class Options:
     order: Literal[2, 4] = hsitools.option(4, "Which.")
     table: Path | None = hsitools.option(None, "Numbers for polygons.")
     words: tuple[str, ...] = hsitools.option(("a", "b"), "Some words.")
+    input: str = hsitools.option("raw", "Named as QGIS names the scene.")
     quick: bool = hsitools.option(True, "Hurry.")
 
 @hsitools.hookimpl
@@ -107,7 +108,10 @@ def test_files_are_told_apart_by_what_they_hold_and_whether_they_are_written():
     assert kinds(commands["sam"])["LABEL_FIELD"] == "text"
     assert kinds(commands["apply"])["MODEL"] == "file"
     assert kinds(commands["evaluate"])["TRUTH"] == "features"
-    assert kinds(commands["vectorize"])["OUTPUT"] == "new features"
+    assert kinds(commands["vectorize"])["OUTPUT"] == kinds(commands["points"])["OUTPUT"] == "new features"
+    assert kinds(commands["relabel"])["PAINT"] == "features"
+    # A new option that writes a file has to say which format, or its dialog could not name one.
+    assert all(p.suffixes for c in commands.values() for p in c.parameters if p.kinds == ["new file"])
     assert kinds(commands["legend"])["OUTPUT"] == "new file"
     written = {name: kind for name, kind in kinds(commands["unmix"]).items() if kind.startswith("new ")}
     assert written == dict.fromkeys(("OUTPUT", "CONFIDENCE", "MEMBERSHIPS"), "new raster") | dict.fromkeys(
@@ -159,8 +163,10 @@ def test_another_package_s_method_has_its_own_options(install):
     own = {parameter.name: parameter for parameter in commands["other"].parameters}
     assert (own["SCALE"].default, own["SCALE"].least, own["SCALE"].advanced) == (2e-8, 0, False)
     assert (own["ORDER"].choices, own["TABLE"].kinds) == (["2", "4"], ["file"])
-    given = parsed(commands["other"], INPUT="a", OUTPUT="b", ORDER="2", WORDS="a", QUICK=["false"])
-    assert (given["order"], given["words"], given["quick"]) == (2, ("a",), False)
+    given = parsed(
+        commands["other"], INPUT="a", OUTPUT="b", ORDER="2", WORDS="a", QUICK=["false"], INPUT_OPTION="c"
+    )
+    assert (given["order"], given["words"], given["quick"], given["input"]) == (2, ("a",), False, "c")
 
 
 def test_hsitools_is_asked_for_its_methods_only_after_something_is_installed(install, plugin):

@@ -13,6 +13,7 @@ from hsitools.engine.progress import Bars
 from hsitools.qgis.plugin import program as programs
 from hsitools.qgis.plugin.command import Failure
 from hsitools.qgis.plugin.program import Listener, Program
+from hsitools.testing.scenes import synthetic_scene
 
 OF_QGIS = ("PYTHONHOME", "PYTHONPATH", "GDAL_DATA", "GDAL_DRIVER_PATH", "PROJ_LIB", "PROJ_DATA", "PATH")
 OF_QGIS += ("LD_LIBRARY_PATH", "DYLD_FRAMEWORK_PATH", "QT_PLUGIN_PATH")
@@ -59,9 +60,11 @@ def test_another_python_gets_nothing_of_the_recorded_one_s_installation(plugin, 
     assert "GDAL_DATA" not in Program.load(folder, "other/python").environment()
 
 
-def test_a_real_run_tells_its_progress_and_its_summary(cli):
-    cli("sample")
-    heard, arguments = Heard(), ["convert", "--output=é 水.hdr", "--", "scene.tif"]
+def test_a_real_run_tells_its_progress_and_its_summary():
+    # On Windows, click would take this name for a pattern that the other file matches.
+    synthetic_scene().write("scene[1].tif")
+    Path("scene1.tif").touch()
+    heard, arguments = Heard(), ["convert", "--output=é 水.hdr", "--", "scene[1].tif"]
     assert Program.this_one().run(arguments, bool, heard)[-1].startswith("Wrote é 水.")
     assert (heard.steps[0][1], heard.steps[-1][1], heard.remarks) == (0, 100, [])
 

@@ -133,7 +133,9 @@ class Algorithm(QgsProcessingAlgorithm):
         """Pass on what the layer says of the scene, where no option does."""
         if "VARIABLE" in values and (array := ARRAY_IN_A_FILE.fullmatch(path[0])):
             # Given the file, hsitools finds the wavelengths and the order of the axes, which GDAL would lose.
-            path[0], values["VARIABLE"] = array[1], values["VARIABLE"] or [array[2]]
+            # It also respells a group of HDF-EOS.
+            name = array[2].replace("/Data_Fields/", "/Data Fields/")
+            path[0], values["VARIABLE"] = array[1], values["VARIABLE"] or [name]
         if (
             values.get("CRS") == []
             and layer

@@ -16,7 +16,6 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-CLASS_FIELDS = ("class", "name", "color")
 _STYLISTS: list[Stylist] = []
 """QGIS keeps only the C++ half of each."""
 
@@ -28,7 +27,7 @@ class Stylist(QgsProcessingLayerPostProcessorInterface):
         # Processing does not look for a layer's own style.
         styled = layer.loadDefaultStyle()[1]
         if isinstance(layer, QgsVectorLayer):
-            if not styled and set(CLASS_FIELDS) <= set(layer.fields().names()):
+            if not styled and {"class", "name", "color"} <= set(layer.fields().names()):
                 layer.setRenderer(_by_class(layer))
         elif isinstance(palette := layer.renderer(), QgsPalettedRasterRenderer):
             # Older versions list nodata and every unused value too.

@@ -72,8 +72,8 @@ def _number(parameter: Parameter, kind: Kind, optional: bool) -> Any:
     if parameter.most is not None:
         # Qt's spin box counts in 32 bits.
         number.setMaximum(min(parameter.most, 2**31 - 1) if kind == "integer" else parameter.most)
-    if kind == "number" and parameter.default:
+    if kind == "number" and 0 < abs(parameter.default) < 1e-3:
         # Its usual six decimals would round a small default to 0.
-        decimals = max(6, 3 - math.floor(math.log10(abs(parameter.default))))
+        decimals = 3 - math.floor(math.log10(abs(parameter.default)))
         number.setMetadata({"widget_wrapper": {"decimals": decimals}})
     return number
