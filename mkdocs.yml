@@ -17,6 +17,7 @@ nav:
   - Comparing methods: benchmark.md
   - Spectral libraries: libraries.md
   - Outputs and GIS: outputs.md
+  - QGIS: qgis.md
   - Spectra out of a scene: spectra.md
   - Large scenes and campaigns: large-scenes.md
   - Methods:
