@@ -16,6 +16,8 @@ SEEDS = (
     *("#2f7ed8", "#f28e2b", "#3fa34d", "#d7373f", "#8e5bc7", "#f2d13d", "#4fd0d6", "#f79ac8"),
     *("#7a4a21", "#1b3569", "#b5e27f", "#8a8f94", "#8f1d56", "#0b5d4f", "#c3bffa", "#ecc9a3"),
 )
+RAMP = ("#3b0f4f", "#3b528b", "#21918c", "#5ec962", "#fde725")
+"""For values, from low to high."""
 MOST_DISTINCT = 512
 GREY_CHROMA, HUE_DEGREES = 10, 20
 CLEARLY_APART, JUST_APART = 24, 12

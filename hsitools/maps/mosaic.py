@@ -16,6 +16,7 @@ from affine import Affine
 from hsitools.grid import Grid, Window
 from hsitools.io.files.atomic import PathLike, replacing
 from hsitools.io.rasters import vrt
+from hsitools.io.rasters.style import copy_style
 from hsitools.io.rasters.write import map_files
 from hsitools.legend import TAG, Legend
 from hsitools.maps.open import Map, open_map
@@ -53,6 +54,7 @@ def write_mosaic(maps: Sequence[PathLike], path: PathLike) -> bool:
         vrt.add_source(band, _relative(Path(file), Path(path).parent), shifted)
     with replacing(path, map_files(path)[1:]) as temporary:
         vrt.save(root, temporary)
+        copy_style(maps[0], temporary)
     return True
 
 

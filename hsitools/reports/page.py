@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 
+from hsitools.colors import RAMP
 from hsitools.io.files.atomic import PathLike, replacing
 from hsitools.maps.area import HECTARE, PixelAreas
 from hsitools.reports.charts import Chart, round_number
 from hsitools.reports.classes import about_classes
 from hsitools.reports.detections import about_detections
-from hsitools.reports.pictures import RAMP, photograph
+from hsitools.reports.pictures import photograph
 from hsitools.reports.regression import about_regression
 from hsitools.reports.report import ClassReport, ValueReport
 from hsitools.reports.values import about_values

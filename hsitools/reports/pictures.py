@@ -8,9 +8,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from hsitools.colors import rgb
-
-RAMP = ("#3b0f4f", "#3b528b", "#21918c", "#5ec962", "#fde725")
+from hsitools.colors import RAMP, rgb
 
 
 def _embedded(picture: Image.Image, kind: str, **options: int) -> str:

@@ -10,13 +10,13 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from hsitools.colors import RAMP
 from hsitools.grid import Grid, Window
 from hsitools.io.files.atomic import PathLike
 from hsitools.io.rasters import vrt
 from hsitools.io.rasters.cog import Tiles
 from hsitools.wording import figure
 
-RAMP = ("#3b0f4f", "#3b528b", "#21918c", "#5ec962", "#fde725")
 SAMPLE = 100_000
 MARK = b'<qgis writer="hsitools"'
 """QGIS leaves it out when it saves a style, which is the user's from then on."""
@@ -32,6 +32,12 @@ def style_files(raster: PathLike) -> list[Path]:
         return [path]
     except OSError:
         return []
+
+
+def copy_style(raster: PathLike, other: Path) -> None:
+    """Give `other` the style that was written for `raster`, if that is still there."""
+    for path in filter(Path.exists, style_files(raster)):
+        other.with_suffix(".qml").write_bytes(path.read_bytes())
 
 
 class Style:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+import subprocess
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
@@ -22,7 +24,6 @@ from . import layers, results, widgets
 from .command import Command, Failure, Kind, Parameter
 from .program import Listener, Program
 
-PATHS = ("scene", "raster", "features", "file", "folder")
 ARRAY_IN_A_FILE = re.compile(r'(?:NETCDF|HDF5|ZARR):"?(.+?)"?:/*([^:"]+)', re.IGNORECASE)
 
 
@@ -80,7 +81,8 @@ class Algorithm(QgsProcessingAlgorithm):
         try:
             values = self._values(parameters, context, feedback)
             arguments = self.command.arguments(values)
-            feedback.pushCommandInfo(_without_secrets(shlex.join(["hsitools", *arguments])))
+            quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+            feedback.pushCommandInfo(quoted(["hsitools", *arguments]))
             summary = self.program().run(arguments, feedback.isCanceled, Log(feedback))
             if summary is None:
                 raise Failure("Cancelled.")
@@ -190,8 +192,3 @@ def _listed(value: Any) -> list[Any]:
     """The values that were given: none, one or several."""
     values = value if isinstance(value, (list, tuple)) else [value]
     return [one for one in values if not (one is None or one is NULL or one == NULL or one == "")]
-
-
-def _without_secrets(line: str) -> str:
-    """Without the login and the query of any URL."""
-    return re.sub(r"(?<=://)[^/@\s]*@|(?:(?<=/vsicurl)|(?<=\w))\?\S*=\S*", "", line)

@@ -3,17 +3,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from affine import Affine
 
 from hsitools.grid import Grid
 from hsitools.io.rasters.values import write_bands
 from hsitools.io.rasters.write import write_labels
 from hsitools.legend import Legend
+from hsitools.maps.mosaic import write_mosaic
 
 EVEN = np.linspace(0, 100, 10_000).reshape(100, 100, 1)
 
 
 def styled(values, names=("a",), units=(), side=64):
-    grid = Grid(*values.shape[:2])
+    grid = Grid(*values.shape[:2], Affine(30, 0, 0, 0, -30, 0))
     tiles = ((window, values[window.within(grid.whole)]) for window in grid.tiles((side, side)))
     write_bands("map.tif", grid, tiles, names, {}, units)
     return ElementTree.parse("map.qml").find("pipe/rasterrenderer")
@@ -56,6 +58,12 @@ def test_components_are_a_colour_picture_and_memberships_are_not():
     assert [renderer.get(f"{color}Band") for color in ("red", "green", "blue")] == ["1", "2", "3"]
     assert float(renderer.findtext("greenContrastEnhancement/maxValue")) == pytest.approx(146)
     assert span(styled(values, [f"Cluster {n}" for n in range(1, 5)])) == pytest.approx((2, 98))
+
+
+def test_a_mosaic_has_the_style_of_its_first_map():
+    wanted = span(styled(EVEN))
+    assert write_mosaic(["map.tif"], "mosaic.vrt")
+    assert span(ElementTree.parse("mosaic.qml").find("pipe/rasterrenderer")) == wanted
 
 
 def test_the_style_goes_when_classes_take_the_place_of_the_values():
