@@ -85,6 +85,7 @@ def labels():
     memory = PROJECT.addMapLayer(layer.materialize(core.QgsFeatureRequest().setFilterExpression(woods)))
     keep("memory", memory.id())
     memory.setCrs(core.QgsCoordinateReferenceSystem())
+    memory.setName("")
     keep("no crs", memory)
     layer.setSubsetString(woods)
     keep("subset", layer)

@@ -96,7 +96,9 @@ def _copy(value: Any, layer: Any, context: Any, feedback: Any) -> str:
     source = QgsProcessingParameters.parameterAsSource(
         QgsProcessingParameterFeatureSource("LAYER"), {"LAYER": chosen}, context
     )
-    path = QgsProcessingUtils.generateTempFilename(re.sub(r"\W+", "_", layer.name())[:40] + ".fgb")
+    path = QgsProcessingUtils.generateTempFilename(
+        re.sub(r"\W+", "_", f"copy of {layer.name():.40}") + ".fgb"
+    )
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName, options.fileEncoding = "FlatGeobuf", "UTF-8"
     options.layerOptions = ["SPATIAL_INDEX=NO"]
@@ -118,5 +120,8 @@ def _copy(value: Any, layer: Any, context: Any, feedback: Any) -> str:
         layer.saveNamedStyle(str(Path(path).with_suffix(".qml")))
     if not count:
         raise Failure(f"The layer {layer.name()!r} has no features, or none that are selected.")
-    feedback.pushInfo(f"Using {count:,} of the features of {layer.name()!r}, as they are now in QGIS.")
+    feedback.pushInfo(
+        f"Using a copy of {count:,} of the features of {layer.name()!r}, as they are now in QGIS. "
+        "An FID in a message counts those, from 0."
+    )
     return path

@@ -17,7 +17,7 @@ EVEN = np.linspace(0, 100, 10_000).reshape(100, 100, 1)
 def styled(values, names=("a",), units=(), side=64):
     grid = Grid(*values.shape[:2], Affine(30, 0, 0, 0, -30, 0))
     tiles = ((window, values[window.within(grid.whole)]) for window in grid.tiles((side, side)))
-    write_bands("map.tif", grid, tiles, names, {}, units)
+    write_bands("map.tif", grid, tiles, names, {"HSITOOLS_METHOD": "test"}, units)
     return ElementTree.parse("map.qml").find("pipe/rasterrenderer")
 
 
