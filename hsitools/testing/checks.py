@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -245,8 +245,14 @@ def _library(scene: Synthetic) -> DataArray:
     )
 
 
-@cache
 def _reference(method: str, **options: Any) -> Model:
+    """One fit serves all the checks, unless an option is a list or an array, by which none can be found."""
+    hashable = all(isinstance(value, Hashable) for value in options.values())
+    return (_kept_fit if hashable else _kept_fit.__wrapped__)(method, **options)
+
+
+@cache
+def _kept_fit(method: str, **options: Any) -> Model:
     return _fit(method, synthetic_scene().cube(), options)
 
 
@@ -285,7 +291,9 @@ def _same(one: np.ndarray, other: np.ndarray) -> bool:
 
 
 def _python(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False)
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, encoding="utf-8", errors="replace"
+    )
 
 
 def _require(condition: object, message: str) -> None:

@@ -69,7 +69,7 @@ def method(install, tmp_path, monkeypatch):
     def make(heavy="", **changes):
         install("faulty", HOOK.format(heavy=heavy))
         install("faulty_fit", FIT.format(**SOUND | changes))
-        checks._reference.cache_clear()
+        checks._kept_fit.cache_clear()
         return "faulty"
 
     return make
@@ -120,3 +120,7 @@ def test_the_method_without_its_faults_conforms(method, changes):
 def test_a_check_catches_its_fault_and_says_how_to_mend_it(method, check, fault, advice):
     with pytest.raises(AssertionError, match=advice):
         getattr(testing, f"check_{check}")(method(**fault))
+
+
+def test_an_option_may_be_a_list():
+    testing.check_seeding("index", formula=["NDVI", "R800 / R670"])
