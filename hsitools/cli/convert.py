@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.options import input_options, json_option, overwrite_option
+from hsitools.cli.options import input_options, json_option, overwrite_option, quiet_option, workers_option
 from hsitools.cli.printing import echo, print_json
 from hsitools.wording import counted
 
@@ -34,8 +34,8 @@ from hsitools.wording import counted
 @overwrite_option
 @json_option
 @input_options
-@click.option("--workers", type=int, help="Threads that work on tiles. [default: one for each core]")
-@click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+@workers_option
+@quiet_option
 def command(as_json: bool, quiet: bool, **options: Any) -> None:
     """Write scenes as COG, ENVI or Zarr cubes.
 

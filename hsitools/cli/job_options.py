@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.options import Decorator, json_option, overwrite_option, together
+from hsitools.cli.options import Decorator, json_option, overwrite_option, quiet_option, together
 from hsitools.contract.method import Option, describe_options
 from hsitools.engine.settings import Settings
 from hsitools.errors import flag
@@ -39,7 +39,7 @@ classify_all_option = click.option(
 
 running_options = together(
     from_dataclass(Settings, leave_out=("progress",)),
-    click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary."),
+    quiet_option,
 )
 
 output_options = together(

@@ -21,6 +21,10 @@ def together(*decorators: Decorator) -> Decorator:
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+workers_option = click.option(
+    "--workers", type=int, help="Threads that work on tiles. [default: one for each core]"
+)
 input_options = together(
     click.option("--bands", metavar="RANGES", help="Bands to use, counted from 1, such as 1-100,120-."),
     click.option("--wavelengths", metavar="RANGES", help="Nanometres to use, such as 450-1340,1460-1790."),

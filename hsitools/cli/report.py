@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.options import input_options, json_option, overwrite_option
+from hsitools.cli.options import input_options, json_option, overwrite_option, quiet_option, workers_option
 from hsitools.cli.printing import echo, print_json
 
 
@@ -25,8 +25,8 @@ from hsitools.cli.printing import echo, print_json
 )
 @overwrite_option
 @input_options
-@click.option("--workers", type=int, help="Threads that read. [default: one for each core]")
-@click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+@workers_option
+@quiet_option
 @json_option
 def command(scene: tuple[str, ...], quiet: bool, as_json: bool, **options: Any) -> None:
     """Write the report on a finished map, or a picture of it.

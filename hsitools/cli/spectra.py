@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from hsitools.cli.options import input_options, json_option, overwrite_option
+from hsitools.cli.options import input_options, json_option, overwrite_option, quiet_option, workers_option
 from hsitools.cli.printing import echo, print_json, print_table
 from hsitools.wording import counted
 
@@ -19,8 +19,8 @@ LISTED = 40
 @click.option("-o", "--output", metavar="FILE", required=True, help="A table (.csv) or ENVI library (.sli).")
 @overwrite_option
 @input_options
-@click.option("--workers", type=int, help="Threads that read. [default: one for each core]")
-@click.option("-q", "--quiet", is_flag=True, help="Show no progress and no summary.")
+@workers_option
+@quiet_option
 @json_option
 def command(by: tuple[str, ...], quiet: bool, as_json: bool, **options: Any) -> None:
     """Write the mean spectrum, deviation and count of each class."""
