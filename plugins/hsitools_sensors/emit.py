@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 
 from hsitools import Grid, HsiError, Scene, Window
 from hsitools.io.readers import File, hdf5_scene, in_nanometres
-from hsitools_sensors.values import number, text
+from hsitools_sensors.scalars import number, text
 
 Read = Callable[[Window], np.ndarray]
 SIDE = 256

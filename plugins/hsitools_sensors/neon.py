@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 
 from hsitools import Grid, HsiError, Scene
 from hsitools.io.readers import File, calibration, envi_georeferencing, hdf5_scene, in_nanometres
-from hsitools_sensors.values import is_named, number, text
+from hsitools_sensors.scalars import is_named, number, text
 
 
 def open_neon(file: File, root: Any, variable: str | None) -> Scene | None:

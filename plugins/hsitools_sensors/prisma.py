@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 
 from hsitools import Grid, HsiError, Scene, Window
 from hsitools.io.readers import File, hdf5_scene, in_nanometres, per_band
-from hsitools_sensors.values import number
+from hsitools_sensors.scalars import number
 
 FIELDS = "HDFEOS/SWATHS/PRS_L2D_HCO/Data Fields"
 DETECTORS = ("Vnir", "Swir")

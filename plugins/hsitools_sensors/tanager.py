@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 
 from hsitools import Grid, HsiError, Scene
 from hsitools.io.readers import File, hdf5_scene, in_nanometres
-from hsitools_sensors.values import is_named, number, text
+from hsitools_sensors.scalars import is_named, number, text
 
 CUBES = ("surface_reflectance", "toa_radiance")
 
