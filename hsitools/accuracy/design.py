@@ -101,6 +101,6 @@ def histories(source: Map) -> list[tuple[int, list[dict[str, int]]]]:
     """For each map that this one was relabelled from, and then for itself: a mark, and the later merges."""
     steps, model = json.loads(source.tags.get("HSITOOLS_RELABEL", "[]")), source.tags.get("HSITOOLS_MODEL")
     return [
-        (mark([model, steps[:done]]), [step["merged"] for step in steps[done:]])
+        (mark([model, steps[:done]]), [step.get("merged", {}) for step in steps[done:]])
         for done in range(len(steps) + 1)
     ]

@@ -42,8 +42,7 @@ def open_classes(labels: Any) -> Map:
 
 def mapped_classes(source: Map) -> list[MappedClass]:
     """In the order of their values in the file. It takes a pass."""
-    entries = {0 if entry.value == source.zero else entry.value: entry for entry in source.legend.entries}
-    rows = measure_classes(source)
+    entries, rows = source.entries, measure_classes(source)
     if not any(row["pixels"] for row in rows):
         raise HsiError(f"Every pixel of {source.scene.name} is nodata.")
     return [MappedClass(entries[row["value"]], row["value"], row["pixels"], row["area_ha"]) for row in rows]

@@ -189,7 +189,7 @@ def _answers(reference: Reference, source: Map, translate: bool) -> dict[str, st
     """What each distinct answer stands for: "" for none, and a class of the map in its own spelling."""
     entries = source.legend.entries
     names = {name_key(entry.name): entry.name for entry in entries}
-    by_value = {0 if entry.value == source.zero else entry.value: entry.name for entry in entries}
+    by_value = {value: entry.name for value, entry in source.entries.items()}
     by_mark = {name_mark(entry.name): entry.name for entry in entries}
     later = dict(histories(source))
     if translate := translate and bool(reference.designs):
@@ -200,6 +200,9 @@ def _answers(reference: Reference, source: Map, translate: bool) -> dict[str, st
             successor = by_value.get(value) if later.get(design.history) else None
             if now := by_mark.get(design.name, successor):
                 by_value[design.value] = by_mark[design.name] = now
+            elif design.history not in later:
+                # In an unrelated map, the value means something else.
+                by_value.pop(design.value, None)
 
     answers, read_as = {}, {}
     for cell in dict.fromkeys(point.answer for point in reference.points):

@@ -40,7 +40,7 @@ def write_legend(
     continuum: bool = False,
     **options: Any,
 ) -> list[dict[str, Any]]:
-    """List a map's classes with their areas, and write them as a table for `relabel` to read back.
+    """List a map's classes with their mapped areas, and write them as a table for `relabel` to read back.
 
     Args:
         labels: A map: a path or a DataArray.
@@ -68,7 +68,7 @@ def write_legend(
         return write_table(source, measure_classes(source), output)
 
     from hsitools.engine.settings import take_settings
-    from hsitools.extraction.spectra import scene_spectra
+    from hsitools.extraction.spectra import scene_spectra, selected_bands
     from hsitools.io.libraries.open import read_library
 
     materials, notes = read_library(library), list[str]()
@@ -81,8 +81,7 @@ def write_legend(
     for note in (*materials.notes, *notes):
         log.warning(note)
 
-    columns = np.arange(opened.bands) if opened.selected is None else np.flatnonzero(opened.selected)
-    means = measured.mean[:, np.isin(columns + 1, np.asarray(materials.band_numbers))]
+    means = measured.mean[:, np.isin(selected_bands(opened) + 1, np.asarray(materials.band_numbers))]
     spectra = materials.spectra[usable]
     if continuum:
         means, spectra = (remove_continuum(values, materials.wavelengths) for values in (means, spectra))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from hsitools.engine.machine import memory_limit
 from hsitools.errors import HsiError
 from hsitools.extraction.zones import Members
 from hsitools.grid import Shape, Window
+from hsitools.io.rasters.pixels import in_order
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.nodata import offered_bands, read_pixels, screen
 from hsitools.scene import Scene
@@ -50,15 +50,9 @@ def measure(scene: Scene, tiles: Iterable[Members], workers: int) -> Measured:
     # Before the threads start, each of which would look for them.
     border_spectra(scene)
     totals, shape = Totals(len(bands)), _read_shape(scene)
-    pending: deque[Future[list[Sums]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        for tile in tiles:
-            for part in _split(tile, shape):
-                pending.append(pool.submit(_sums, scene, bands, part))
-                if len(pending) > 2 * workers:
-                    totals.add(pending.popleft().result())
-        for rest in pending:
-            totals.add(rest.result())
+    parts = (part for tile in tiles for part in _split(tile, shape))
+    for sums in in_order(partial(_sums, scene, bands), parts, workers):
+        totals.add(sums)
     measured = totals.measured()
     if scene.scale is not None:
         measured.mean[:] *= scene.scale[bands]

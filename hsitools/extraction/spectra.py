@@ -75,7 +75,7 @@ def spectra(
         lost = list(compress(names, ~found))
         notes.append(f"Left out, for lying only on nodata ({len(lost):,}): {some(lost)}.")
     kept = order[found[order]]
-    shown = np.flatnonzero(np.ones(opened.bands) if opened.selected is None else opened.selected)
+    shown = selected_bands(opened)
     centres, widths = (None if known is None else known[shown] for known in (opened.wavelengths, opened.fwhm))
     fields = _own_fields(fields, names, notes) | {"pixels": list(map(str, measured.pixels.tolist()))}
     means = Library(opened.name, measured.mean, names, centres, widths, fields, band_numbers=shown + 1)
@@ -102,10 +102,14 @@ def _open_zones(source: Any, field: str | None, each: bool) -> Zones:
     return ObjectZones(sources[0], field)
 
 
+def selected_bands(scene: Scene) -> np.ndarray:
+    return np.arange(scene.bands) if scene.selected is None else np.flatnonzero(scene.selected)
+
+
 def scene_spectra(scene: Scene, tiles: Iterable[Members], settings: Settings, notes: list[str]) -> Measured:
     """The zones' spectra in the selected bands, with NaN in those that are bad."""
     measured = measure(scene, _with_progress(tiles, scene, settings), settings.threads)
-    selected = np.arange(scene.bands) if scene.selected is None else np.flatnonzero(scene.selected)
+    selected = selected_bands(scene)
     offered = offered_bands(scene)
     good = ~np.isnan(measured.mean).all(axis=0)
     if measured.pixels.any() and _seems_dead(measured):

@@ -30,8 +30,8 @@ class AreaUnit(NamedTuple):
         return cls("m²", HECTARE) if total < 10 else cls("ha", 1) if total < 1e6 else cls("km²", 0.01)
 
     def figure(self, hectares: float, margin: float = 0) -> str:
-        """Three digits, or else as far as the second digit of the `margin` of error."""
-        ruling, digits = (margin, 2) if margin else (hectares, 3)
+        """Three digits; or, with a `margin` of error, as far as its second digit, and two at least."""
+        ruling, digits = (min(margin, hectares), 2) if margin else (hectares, 3)
         decimals = digits - 1 - int(f"{ruling * self.per_hectare:.{digits - 1}e}".partition("e")[2])
         rounded = round(hectares * self.per_hectare, decimals)
         return f"{rounded:,.{max(decimals, 0)}f}" if rounded else "0"

@@ -17,7 +17,7 @@ from hsitools.grid import Grid, Window
 from hsitools.io.formats.open import open_band
 from hsitools.io.labels.overlay import declared_nodata
 from hsitools.io.rasters.legends import Stored, read_stored
-from hsitools.legend import MAX_VALUE, TAG, FitMark, Legend, next_free
+from hsitools.legend import MAX_VALUE, TAG, Entry, FitMark, Legend, next_free
 from hsitools.scene import Scene
 
 if TYPE_CHECKING:
@@ -81,6 +81,11 @@ class Map:
     def zero(self) -> int | None:
         """The value, in `legend` and `tiles`, of the class that is 0 in the raster; None if none is."""
         return self._classes[1]
+
+    @property
+    def entries(self) -> dict[int, Entry]:
+        """The classes by their values in the raster, where one may be 0."""
+        return {0 if entry.value == self.zero else entry.value: entry for entry in self.legend.entries}
 
     def announce_zero(self, output: object, value: int | None) -> None:
         """Tell the user that the class 0, if there is one, has `value` in a new map."""

@@ -28,7 +28,7 @@ def write_assessment(
 ) -> None:
     """`thinned` (h, w) is the picture of the map. Files go by their names alone: the page is for others."""
     grid, figures = source.grid, result.as_dict()
-    colors = {0 if e.value == source.zero else e.value: e.color for e in source.legend.entries}
+    colors = {value: entry.color for value, entry in source.entries.items()}
     if "areas" in figures:
         values = [row["values"] for row in figures["classes"]]
     else:

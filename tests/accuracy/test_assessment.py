@@ -222,6 +222,12 @@ def test_a_map_that_was_edited_after_the_draw_keeps_the_strata_of_the_draw(read)
     assert (other.oa, areas_of(other)) == (pytest.approx(1), pytest.approx(before))
 
 
+def test_values_are_those_of_the_map_that_was_sampled():
+    frame = filled()
+    renamed = write("other.tif", MAPPED, ["Sand", *NAMES[1:]])
+    assert areas_of(evaluate(renamed, frame.assign(reference=under(frame, TRUTH))))["Sand"] == 0
+
+
 def test_a_sample_serves_a_part_of_its_map_but_no_larger_one():
     frame = filled(per_class=300)
     result = evaluate(
@@ -304,6 +310,7 @@ def test_the_report(cli):
         (900, 0, 0, "0 ha"),
         (9e4, 21_158, 6158, "21,200 ha"),
         (900, 213.66, 1.234, "213.7 ha"),
+        (900, 2.93, 23, "2.9 ha"),
         (9e6, 123_456, 0, "1,230 km²"),
     ],
 )

@@ -2,8 +2,8 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,15 +19,15 @@ LARGEST_TILE = 32 << 20
 """Bytes in all the bands of a tile."""
 
 
-def in_order(
-    work: Callable[[Window], Any], windows: Sequence[Window], threads: int = WRITERS
-) -> Iterator[Any]:
+def in_order(work: Callable[[Any], Any], parts: Iterable[Any], threads: int = WRITERS) -> Iterator[Any]:
     """An `Each` that works no further ahead than it has threads, so that results do not pile up."""
     with ThreadPoolExecutor(threads) as pool:
-        started = deque(pool.submit(work, window) for window in windows[:threads])
-        for ahead in range(threads, threads + len(windows)):
-            if ahead < len(windows):
-                started.append(pool.submit(work, windows[ahead]))
+        started: deque[Future[Any]] = deque()
+        for part in parts:
+            started.append(pool.submit(work, part))
+            if len(started) > threads:
+                yield started.popleft().result()
+        while started:
             yield started.popleft().result()
 
 
