@@ -145,7 +145,8 @@ def draw(
     for window, tile in source.tiles():
         counts, by_class = np.bincount(tile.ravel(), minlength=len(passed)), tile.argsort(None, "stable")
         starts = counts.cumsum() - counts
-        each = uneven and uneven.at(np.arange(window.top, window.bottom), np.arange(window.right)).ravel()
+        rows, columns = np.arange(window.top, window.bottom), np.arange(window.right)
+        each = uneven.at(rows, columns).ravel() if uneven else None
         for one, wanted, found, weight in zip(classes, ranks, places, weights, strict=True):
             before = passed[value := one.entry.value]
             here = slice(*np.searchsorted(wanted, [before, before + counts[value]]))

@@ -200,7 +200,7 @@ def _answers(reference: Reference, source: Map, translate: bool) -> dict[str, st
             successor = by_value.get(value) if later.get(design.history) else None
             if now := by_mark.get(design.name, successor):
                 by_value[design.value] = by_mark[design.name] = now
-            elif design.history not in later:
+            else:
                 # In an unrelated map, the value means something else.
                 by_value.pop(design.value, None)
 

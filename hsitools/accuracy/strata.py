@@ -66,7 +66,7 @@ def refuse_chosen(reference: Reference, grid: Grid, thinned: np.ndarray, pixels:
         slice(along.min() * few // many, along.max() * few // many + 1)
         for along, few, many in zip(np.divmod(places, grid.width), thinned.shape, grid.shape, strict=True)
     )
-    span = np.count_nonzero(thinned[rows, columns]) / max(np.count_nonzero(thinned), 1)
+    span = np.count_nonzero(thinned[rows, columns]) / (np.count_nonzero(thinned) or 1)
     if len(packed) > 0.8 * len(places) and len(places) < pixels / 2:
         sign = "lie side by side, like the pixels of polygons"
     elif span < 0.1 and thinned.any():

@@ -16,7 +16,7 @@ from hsitools.io.files.tables import write_rows
 from hsitools.wording import printable
 
 if TYPE_CHECKING:
-    from hsitools.accuracy.evaluate import Accuracy
+    from hsitools.accuracy.classes import Accuracy
 
 BASELINE = "nearest label, no spectra"
 MEASURES = ("oa", "aa", "kappa")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hsitools.accuracy.evaluate import Accuracy
+from hsitools.accuracy.classes import Accuracy
 from hsitools.benchmarking.entrants import Entrant, entrants_of
 from hsitools.benchmarking.results import BASELINE, Benchmark, Row, Run, suffix_of_table
 from hsitools.benchmarking.splits import ALL, Split, nearest
