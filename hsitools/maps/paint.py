@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,8 @@ class Painter:
             names, old = [label.entry.name for label in labels], self.legend
             colors: list[str | None] = [entry.color for entry in old.entries]
             colors += [self._labels.colors.get(label.entry.value) for label in labels]
-            self.legend = Legend.build([*old.values, *values], [*old.names, *names], colors)
+            grown = Legend.build([*old.values, *values], [*old.names, *names], colors)
+            self.legend = replace(grown, optional=old.optional)
             added = [f"{name} (value {value})" for name, value in zip(names, values, strict=True)]
             self._labels.notes.append(f"Classes that are new to the map: {some(added, 20)}.")
         return values

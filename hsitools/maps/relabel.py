@@ -87,10 +87,12 @@ def relabel(
     steps = [*json.loads(source.tags.get("HSITOOLS_RELABEL", "[]")), step]
     tags = source.tags | {"HSITOOLS_RELABEL": json.dumps(steps)}
     counts = write_labels(output, source.grid, tiles, classes, tags)
+    # A class that a model need not give, such as Unclassified, is listed only if it has pixels.
+    written = open_map(output).legend if classes.optional else classes
     source.announce_zero(output, moved.get(0))
     if gone := [entry.name for entry in source.legend.entries if not lookup[entry.value]]:
         logging.getLogger("hsitools").warning(f"Classes that are nodata in {output}: {some(gone, 20)}.")
-    rows = zip(classes.to_json()["classes"], counts.tolist(), strict=True)
+    rows = zip(written.to_json()["classes"], counts.tolist(), strict=True)
     return [row | {"pixels": count} for row, count in rows]
 
 

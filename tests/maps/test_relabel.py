@@ -1,11 +1,13 @@
 import csv
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
 from click.testing import CliRunner
+from xarray import DataArray
 
 from hsitools import HsiError, Legend, relabel, write_legend
 from hsitools.cli import main
@@ -213,3 +215,10 @@ def test_a_class_that_a_map_already_calls_no_data_stays_a_class(save_map):
     write_legend(save_map([[1, 2]], legend=Legend.build([1, 2], ["No data", "Land"])), "legend.csv")
     relabel("map.tif", "legend.csv", output="same.tif")
     assert pixels("same.tif") == [[1, 2]]
+
+
+def test_an_array_may_lack_the_classes_that_its_model_need_not_give():
+    legend = replace(Legend.build([1, 2, 3], "abc"), optional=frozenset({2, 3}))
+    labels = DataArray([[1, 3]], dims=("y", "x"), attrs={"legend": json.dumps(legend.to_json())})
+    rows = relabel(labels, {1: "z"}, output="named.tif")
+    assert [(row["name"], row["pixels"]) for row in rows] == [("z", 1), ("c", 1)]
