@@ -1,4 +1,4 @@
-"""Times whole processes, and finds the floor under a job."""
+"""Times whole processes."""
 
 import os
 import shutil
@@ -7,19 +7,17 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
-import hsitools
-from hsitools.engine.engine import count_channels
 from hsitools.engine.machine import cores
 from hsitools.engine.settings import Settings
 from hsitools.engine.tiling import tile_shape
 from hsitools.io.scenes.open import open_scene
+
+PROGRAM = Path(sys.executable).with_name("hsitools")
 
 # A child starts with its parent's peak memory, so a small process in between does the measuring.
 WATCH = """
@@ -54,8 +52,8 @@ class Bench:
             if cold:
                 shutil.rmtree(self.folder / "cache", ignore_errors=True)
             for file in [*warm, *(part for part in command if isinstance(part, Path) and part.is_file())]:
-                # The system may have dropped it from the page cache since the last run.
-                subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)
+                # The system may have dropped it from the page cache, and sooner so if it was read only once.
+                subprocess.run(["cat", file, file], stdout=subprocess.DEVNULL, check=True)
             arguments = ["env", f"HSITOOLS_CACHE_DIR={self.folder / 'cache'}", *map(str, command)]
             result = subprocess.run(
                 [sys.executable, "-c", WATCH, *arguments], cwd=self.folder, capture_output=True, text=True
@@ -64,16 +62,16 @@ class Bench:
             runs.append(Timing(*map(float, result.stdout.split())))
         return sorted(runs)[len(runs) // 2]
 
-    def command(self, *arguments, device=None, **how):
+    def command(self, *arguments, device=None, program=PROGRAM, **how):
         maps = arguments[0] in ("run", "apply", "features")
         more = ["--overwrite", "--device", device or self.device] if maps else []
-        return self.time(Path(sys.executable).with_name("hsitools"), *arguments, *more, **how)
+        return self.time(str(program), *arguments, *more, **how)
 
     def python(self, code, **how):
         return self.time(sys.executable, "-c", f"import hsitools; {code}", **how)
 
-    def script(self, *arguments, **how):
-        return self.time(sys.executable, Path(__file__).with_name("script.py"), *arguments, **how)
+    def peer(self, *arguments, **how):
+        return self.time(sys.executable, Path(__file__).with_name("peers.py"), *arguments, **how)
 
     def inside(self, statement, setup="", **how):
         """Seconds for a Python statement alone, in a new process whose imports are done."""
@@ -104,24 +102,3 @@ def evict(path):
     with Path(path).open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
-@cache
-def product_rate():
-    """Operations a second in a large float32 matrix product on this CPU."""
-    matrix, best = torch.rand(2048, 2048), 0
-    for _ in range(5):
-        start = time.perf_counter()
-        matrix @ matrix
-        best = max(best, 2 * 2048**3 / (time.perf_counter() - start))
-    return best
-
-
-def arithmetic_time(model_file, pixels):
-    """Seconds for the model's matrix products and convolutions at `product_rate`."""
-    model = hsitools.load_model(model_file)
-    # The counter knows `addmm` but not its in-place form.
-    in_place = {torch.ops.aten.addmm_: lambda _, a, b, **__: 2 * a[0] * a[1] * b[1]}
-    with FlopCounterMode(display=False, custom_mapping=in_place) as counter:
-        count_channels(model.stages, len(model.signature.bands.numbers))
-    return counter.get_total_flops() / 32**2 * pixels / product_rate()

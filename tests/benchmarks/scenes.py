@@ -262,3 +262,23 @@ def polygons(path, count):
     squares = shapely.to_wkb(shapely.box(x - half, y - half, x + half, y + half))
     classes = [labels[rows, columns].astype(np.int32)]
     pyogrio.raw.write(path, squares, classes, ["class"], geometry_type="Polygon", crs=profile["crs"].to_wkt())
+
+
+@made("{}-spectra.csv")
+def library(path, count):
+    """Noisy pixels of the scenes, which are harder to tell apart than a laboratory's spectra."""
+    pixels = mirrored(range(145), range(145), 1).reshape(200, -1).T
+    spectra = np.random.default_rng(0).choice(pixels, count, replace=False)
+    rows = [["name", *hsitools.open_cube(sample()).wavelength.values]]
+    np.savetxt(path, rows + [[f"m{number}", *one] for number, one in enumerate(spectra)], "%s", ",")
+
+
+@made("traits.csv")
+def traits(path):
+    """300 points in the upper-left corner, with a noisy number that is not linear in a few bands."""
+    random, (cube, profile) = np.random.default_rng(0), read(sample())
+    rows, columns = np.divmod(random.choice(145**2, 300, replace=False), 145)
+    x, noise = cube[:, rows, columns].astype(float), random.normal(0, 0.02, 300)
+    values = (x[45] - x[30]) / (x[45] + x[30]) + x[120] / 2000 + noise
+    table = np.column_stack([*(profile["transform"] @ (columns + 0.5, rows + 0.5)), values])
+    np.savetxt(path, table, "%.10g", ",", header="x,y,trait", comments="")

@@ -1,6 +1,6 @@
 """Times every method and command beside its peer, as Markdown tables.
 
-    python tests/benchmarks/speed.py [--repeats N] [--device DEVICE] [TABLE ...]
+    python tests/benchmarks/speed.py [--repeats N] [--device DEVICE] [--only WORD ...] [TABLE ...]
 
 Whole processes, start-up and fit included, with an empty feature cache and the scene in the page cache.
 All the tables take over an hour on two cores, and 45 GB in HSITOOLS_BENCHMARK_DIR. Run nothing else.
@@ -9,18 +9,20 @@ All the tables take over an hour on two cores, and 45 GB in HSITOOLS_BENCHMARK_D
 import argparse
 import shutil
 import subprocess
-import time
 import warnings
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import scenes
-import torch
-from measure import Bench, arithmetic_time, evict, product_rate, reading_time
+from measure import Bench, evict, reading_time
 
 import hsitools
+from hsitools.errors import flag
 from hsitools.io.scenes.open import open_scene
 
-CLUSTERING = ["kmeans", "fcm", "fcmms", "edfcc", "autocluster"]
+SCRIPT = ("kmeans",)
+ONLY, OTHER = [], None
 
 
 def row(*cells):
@@ -39,148 +41,131 @@ def scene(size):
     return scenes.sample() if size == "sample" else scenes.scene(size)
 
 
-def against_floor(bench, *paths):
-    """With the last run's model: seconds to map, to read and to multiply, and the ratio to the floor."""
-    model = next(bench.folder.glob("out/*.model")) if len(paths) > 1 else bench.folder / "map.model"
-    output = "again/" if len(paths) > 1 else "again.tif"
-    options = f"{output!r}, overwrite=True, device={bench.device!r}"
-    net = bench.inside(f"hsitools.apply({str(model)!r}, {list(map(str, paths))}, {options})", warm=paths)
-    reading = min(reading_time(*paths), reading_time(*paths))
-    arithmetic = arithmetic_time(model, sum(open_scene(path).grid.whole.size for path in paths))
-    return net, reading, arithmetic, f"{net / max(reading, arithmetic):.1f}"
+def chosen(names):
+    return [name for name in names if not ONLY or any(word in name.split() for word in ONLY)]
 
 
-FLOOR = ("mapping alone, s", "reading, s", "arithmetic, s", "× floor")
+def ratio(slow, fast):
+    return f"{slow.seconds / fast.seconds:.{2 if slow.seconds < 3 * fast.seconds else 1}f}"
 
 
-def clustering(bench):
-    header("method", "scene", "command", "× the script", "warm cache", "Python", *FLOOR)
-    for size in ("sample", "tenth", "large"):
-        path = scene(size)
-        row(
-            "the script",
-            size,
-            peer := bench.script(path, "peer.tif", repeats=1 if size == "large" else None),
-            *[""] * 7,
-        )
-        for method in CLUSTERING:
-            cold = bench.command("run", method, path, "-o", "map.tif")
-            warm = bench.command("run", method, path, "-o", "warm.tif", cold=False)
-            python = bench.python(
-                f"cube = hsitools.open_cube({str(path)!r}); "
-                f"model = hsitools.fit({method!r}, cube, device={bench.device!r}); "
-                "hsitools.write_map(model.predict(cube), 'python.tif', overwrite=True)",
-                repeats=1,
-                warm=[path],
-            )
-            floor = against_floor(bench, path) if size == "large" else [""] * 4
-            ratio = f"{peer.seconds / cold.seconds:.1f}"
-            row(f"`{method}`", size, cold, ratio, f"{warm.seconds:.1f} s", f"{python.seconds:.1f} s", *floor)
+def cases():
+    """For each row, its method's keywords and its peer."""
+    train, traits, library = scenes.ten_percent("train"), scenes.traits(), scenes.library
+    return {
+        **dict.fromkeys(["kmeans", "fcm", "fcmms", "edfcc", "autocluster"], ({}, SCRIPT)),
+        **dict.fromkeys(["svm", "forest"], ({"labels": train}, ("forest", train))),
+        "svm --spatial": ({"labels": train, "spatial": True}, ("forest", train)),
+        "sam 1,000": ({"library": library(1000)}, ("angles", library(1000))),
+        "sam 7,000": ({"library": library(7000)}, ("angles", library(7000))),
+        "unmix": ({"library": library(6)}, ("nnls", library(6))),
+        "unmix -k 6": ({"clusters": 6}, ("nnls", library(6))),
+        **dict.fromkeys(["rx", "anomaly"], ({}, ("rx",))),
+        "ace": ({"library": library(2)}, ("ace", library(2))),
+        **dict.fromkeys(["gpr", "plsr"], ({"labels": traits}, ("plsr", traits))),
+        "index": ({}, ("ndvi",)),
+        "pca": ({}, ("pca",)),
+        "mnf": ({}, ("mnf",)),
+    }
 
 
-def svm(bench):
-    """Beside Orfeo ToolBox's random forest, trained on the same pixels."""
-    header("program", "scene", "time, memory", "OA on the other 90%", *FLOOR)
-    train, test = scenes.ten_percent("train"), scenes.ten_percent("test")
+def run(bench, name, keywords, path, **how):
+    words = [[flag(key)] if value is True else [flag(key), value] for key, value in keywords.items()]
+    return bench.command("run", name.split()[0], path, *sum(words, []), "-o", "map.tif", **how)  # noqa: RUF017
 
-    def accuracy(path):
-        truth, mapped = scenes.read(test)[0][0], scenes.read(bench.folder / path)[0][0, :145, :145]
-        return f"{100 * (mapped == truth)[truth > 0].mean():.1f}"
 
-    for size in ("sample", "tenth", "large"):
-        path = scene(size)
-        timing = bench.command("run", "svm", path, "--labels", train, "-o", "map.tif")
-        row(
-            "`svm`",
-            size,
-            timing,
-            accuracy("map.tif"),
-            *(against_floor(bench, path) if size == "large" else [""] * 4),
-        )
-    if shutil.which("otbcli_ImageClassifier"):
-        both = (
-            'otbcli_TrainImagesClassifier -io.il "$0" -io.vd "$1" -sample.vfn class -io.out forest '
-            "-sample.vtr 0 -sample.bm 0 -sample.mt -1 -classifier rf -classifier.rf.max 25 && "
-            'otbcli_ImageClassifier -in "$0" -model forest -out otb.tif uint8'
-        )
-        timing = bench.time("sh", "-c", both, path, scenes.polygons("train"), repeats=1)
-        row("Orfeo ToolBox", "large", timing, accuracy("otb.tif"), *[""] * 4)
+def in_python(bench, name, keywords, path):
+    """Through xarray: `open_cube`, `fit`, `predict` and `write_map`."""
+    plain = {key: str(value) if isinstance(value, Path) else value for key, value in keywords.items()}
+    return bench.python(
+        f"cube = hsitools.open_cube({str(path)!r}); "
+        f"model = hsitools.fit({name.split()[0]!r}, cube, device={bench.device!r}, **{plain}); "
+        "hsitools.write_map(model.predict(cube), 'python.tif', overwrite=True)",
+        warm=[path],
+    )
+
+
+def methods(bench):
+    """On the sample and the tenth."""
+    columns = ("Python", "peer", "× the peer")
+    header("method", "peer", "sample", *columns, "tenth", *columns)
+    peer = cache(lambda path, name, *more: bench.peer(name, path, *more))
+    for name in chosen(cases()):
+        (keywords, rival), cells = cases()[name], []
+        for path in map(scene, ("sample", "tenth")):
+            ours, theirs = run(bench, name, keywords, path), peer(path, *rival)
+            python = in_python(bench, name, keywords, path)
+            cells += [ours, f"{python.seconds:.1f} s", theirs, ratio(theirs, ours)]
+        row(f"`{name}`", f"`{rival[0]}`", *cells)
+
+
+def large(bench):
+    """The peers that are slow, or that hold the scene in memory, are left to the tenth."""
+    header("method", "command", "Python", "peer", "× the peer")
+    path, peer = scene("large"), cache(lambda name: bench.peer(name, scene("large")))
+    for name in chosen(cases()):
+        keywords, rival = cases()[name]
+        ours, more = run(bench, name, keywords, path), [""] * 3
+        if rival in (SCRIPT, ("ndvi",)):
+            python = in_python(bench, name, keywords, path)
+            more = [f"{python.seconds:.1f} s", theirs := peer(*rival), ratio(theirs, ours)]
+        row(f"`{name}`", ours, *more)
+
+
+def versions(bench):
+    """In turn with the `hsitools` of another version, which --other names."""
+    header("method", "input", "the other version", "this one", "× as fast")
+
+    def compare(name, title, work):
+        runs = [[work(program=OTHER, repeats=1), work(repeats=1)] for _ in range(bench.repeats)]
+        theirs, ours = (sorted(timings)[bench.repeats // 2] for timings in zip(*runs, strict=True))
+        row(f"`{name}`", title, theirs, ours, ratio(theirs, ours))
+
+    for name in chosen(["kmeans", "fcmms", "edfcc", "autocluster", "svm"]):
+        compare(name, "large", partial(run, bench, name, cases()[name][0], scene("large")))
+    for name in chosen(["kmeans campaign"]):
+        small = sorted(scenes.small_scenes().parent.glob("*.tif"))
+
+        def campaign(small=small, **how):
+            shutil.rmtree(bench.folder / "out", ignore_errors=True)
+            return bench.command("run", "kmeans", *small, "-o", "out", **how)
+
+        compare(name.split()[0], "200 scenes of 128 × 128", campaign)
 
 
 def fcn(bench):
-    header("scene", "options", "command", "pixels a second", "warm cache", "arithmetic, s")
-    for size, more in (("sample", []), ("tenth", ["--no-validate"]), ("large", ["--no-validate"])):
-        path = scene(size)
+    header("scene", "options", "command")
+    for size in chosen(["sample", "tenth", "large"]):
+        path, more = scene(size), [] if size == "sample" else ["--no-validate"]
         labels = scenes.ten_percent("train") if more else path.with_name("training.gpkg")
-        line, pixels = (
-            ["run", "fcn8s-ssae", path, "--labels", labels, *more],
-            open_scene(path).grid.whole.size,
-        )
-        cold = bench.command(*line, "-o", "map.tif", repeats=1)
-        warm = bench.command(*line, "-o", "warm.tif", cold=False, repeats=1)
-        arithmetic = arithmetic_time(bench.folder / "map.model", pixels)
-        row(size, " ".join(more), cold, f"{pixels / cold.seconds:,.0f}", f"{warm.seconds:.1f} s", arithmetic)
+        row(size, " ".join(more), bench.command("run", "fcn8s-ssae", path, "--labels", labels, *more))
 
 
 def layouts(bench):
-    header("the large scene as", "`kmeans`", "× tiled", "`edfcc`", "× tiled")
-    tiled = None
-    for kind in ("tiled", "strips", "planes", "bsq", "bil", "bip", "swapped", "nc", "zarr", "mat"):
-        make = scenes.container if kind in ("nc", "zarr", "mat") else scenes.layout
-        path = scenes.scene("large") if kind == "tiled" else make("large", kind)
+    header("the large scene as", "`kmeans`", "× tiled")
+    kinds = ["strips", "planes", "bsq", "bil", "bip", "swapped", "nc", "zarr", "mat"]
+    for kind in chosen(kinds):
+        path = (scenes.container if kind in ("nc", "zarr", "mat") else scenes.layout)("large", kind)
         subprocess.run(["sync"], check=True)
-        files = open_scene(path).files if path.is_dir() else ()
-        timings = [
-            bench.command("run", name, path, "-o", "map.tif", warm=files) for name in ("kmeans", "edfcc")
-        ]
-        tiled = tiled or timings
-        row(
-            kind,
-            *(cell for t, base in zip(timings, tiled, strict=True) for cell in (t, t.seconds / base.seconds)),
-        )
-        if kind != "tiled":
-            scenes.discard(path)
+        timing = run(bench, "kmeans", {}, path, warm=open_scene(path).files if path.is_dir() else ())
+        scenes.discard(path)
+        row(kind, timing, ratio(timing, run(bench, "kmeans", {}, scene("large"))))
 
 
 def untuned(bench):
-    header("input", "method", "command", "the script", "× the script", *FLOOR)
-    for name, path, count in (
-        ("8 bands, 8192 × 8192", scenes.eight_bands, 16),
-        ("ZSTD COG, 2048 × 2048", scenes.zstd_cog, 16),
-        ("100 clusters, large", lambda: scenes.scene("large"), 100),
-        ("425-band BIL flight line", scenes.flight_line, 16),
-    ):
-        peer = bench.script(path := path(), "peer.tif", count, repeats=1)
-        for method in ("kmeans", "edfcc"):
-            timing = bench.command("run", method, path, "-k", count, "-o", "map.tif")
-            row(
-                name,
-                f"`{method}`",
-                timing,
-                peer,
-                f"{peer.seconds / timing.seconds:.1f}",
-                *against_floor(bench, path),
-            )
-    small = sorted(scenes.small_scenes().parent.glob("*.tif"))
-    timing = bench.command("run", "kmeans", *small, "-o", "out")
-    row("200 scenes of 128 × 128", "`kmeans`", timing, "", "", *against_floor(bench, *small))
-    timing = bench.command("run", "svm", scene("large"), "--labels", scenes.polygons(50_000), "-o", "map.tif")
-    row("50,000 polygons, large", "`svm`", timing, "", "", *against_floor(bench, scene("large")))
-    load = f"cube = hsitools.open_cube({str(scene('tenth'))!r}, raw=True).load(); "
-    load += "model = hsitools.fit('kmeans', cube); model.save('map.model', True)"
-    seconds = bench.inside("model.predict(cube).compute()", load)
-    arithmetic = arithmetic_time(bench.folder / "map.model", 1296**2)
-    row(
-        "DataArray in memory, tenth",
-        "`kmeans`",
-        "",
-        "",
-        "",
-        seconds,
-        "",
-        arithmetic,
-        f"{seconds / arithmetic:.1f}",
-    )
+    header("input", "the script", "`kmeans`", "× the script", "`edfcc`", "× the script")
+    inputs = {
+        "8 bands": (scenes.eight_bands, 16),
+        "ZSTD COG": (scenes.zstd_cog, 16),
+        "100 clusters": (partial(scene, "tenth"), 100),
+        "flight line": (scenes.flight_line, 16),
+    }
+    for name in chosen(inputs):
+        path, count = inputs[name][0](), inputs[name][1]
+        # The script reads the flight line a row at a time, for seven minutes.
+        peer = None if name == "flight line" else bench.peer("kmeans", path, count, repeats=1)
+        timings = [run(bench, method, {"clusters": count}, path) for method in ("kmeans", "edfcc")]
+        row(name, peer or "", *(cell for t in timings for cell in (t, ratio(peer, t) if peer else "")))
 
 
 def campaigns(bench):
@@ -230,61 +215,52 @@ def cluster(bench):
 def commands(bench):
     """On the large scene and its k-means map."""
     header("work", "command", "Python, after imports")
-    large = scene("large")
+    large, polygons = scene("large"), scenes.polygons(50_000)
     row("`--help`", bench.command("--help"), "")
-    row("`run edfcc --help`", bench.command("run", "edfcc", "--help"), "")
-    for method in ("edfcc", "kmeans"):
-        row(f"`run {method}`", bench.command("run", method, large, "-o", "map.tif"), "")
-        row(
-            f"`run {method} --report`",
-            bench.command("run", method, large, "-o", "map.tif", "--report", "r.html"),
-            "",
-        )
+    row("`run kmeans --report`", run(bench, "kmeans", {"report": "run.html"}, large), "")
     for line, call in (
-        ("sample .", "write_sample('.', overwrite=True)"),
         (f"info {large}", f"info({str(large)!r})"),
-        ("legend map.tif -o legend.csv", "write_legend('map.tif', 'legend.csv', overwrite=True)"),
+        ("legend map.tif -o legend.csv", "write_legend('map.tif', 'legend.csv', True)"),
         (
             "relabel map.tif legend.csv -o new.tif",
-            "relabel('map.tif', 'legend.csv', output='new.tif', overwrite=True)",
+            "relabel('map.tif', 'legend.csv', output='new.tif', **new)",
         ),
-        (
-            "relabel map.tif --sieve 20 -o sieved.tif",
-            "relabel('map.tif', output='sieved.tif', sieve=20, overwrite=True)",
-        ),
-        ("vectorize sieved.tif -o map.gpkg", "vectorize('sieved.tif', 'map.gpkg', overwrite=True)"),
+        ("relabel map.tif --sieve 20 -o sieved.tif", "relabel('map.tif', output='s.tif', sieve=20, **new)"),
+        ("vectorize sieved.tif -o map.gpkg", "vectorize('sieved.tif', 'map.gpkg', **new)"),
         ("evaluate map.tif sieved.tif", "evaluate('map.tif', 'sieved.tif')"),
+        ("points map.tif -o points.gpkg", "points('map.tif', 'points.gpkg', **new)"),
+        (
+            f"report map.tif --scene {large} -o r.html",
+            f"report('map.tif', 'r.html', scene={str(large)!r}, **new)",
+        ),
+        (f"spectra {large} --by {polygons} -o s.csv", f"spectra({str(large)!r}, by={str(polygons)!r})"),
     ):
         words = line.split() + ["--overwrite"] * (not line.startswith(("info", "evaluate")))
-        name = f"`{words[0]}{' --sieve 20' * ('--sieve' in words)}`"
-        row(name, bench.command(*words), f"{bench.inside(f'hsitools.{call}'):.2f} s")
-    bench.command("run", "edfcc", tenth := scene("tenth"), "-o", "map.tif", repeats=1)
-    for suffix in ("zarr", "tif"):
-        timing = bench.command("features", "map.model", tenth, "-o", f"features.{suffix}")
-        row(f"`features` of `edfcc`, the tenth, to .{suffix}", timing, "")
+        name, warm = f"`{words[0]}{' --sieve 20' * ('--sieve' in words)}`", [large] * (str(large) in line)
+        inside = bench.inside(f"hsitools.{call}", "new = {'overwrite': True}", warm=warm)
+        row(name, bench.command(*words, warm=warm), f"{inside:.2f} s")
 
 
-def fuzzy(bench):
-    """100 iterations of fuzzy c-means on the sample scene in memory, from the same start."""
-    import skfuzzy
-
-    from hsitools.stages import fuzzy_cmeans
-
-    x = scenes.read(scenes.sample())[0].reshape(200, -1).T.astype(np.float32, order="C")
-    start = skfuzzy.cmeans(x.T, 16, 2, error=0, maxiter=2, seed=0)
-    header("program", "seconds")
-    for name, work in (
-        (
-            "`fuzzy_cmeans`",
-            lambda: fuzzy_cmeans(
-                torch.from_numpy(x), torch.tensor(start[0]).float(), 2, iterations=100, tolerance=-1
-            ),
-        ),
-        ("scikit-fuzzy's `cmeans`", lambda: skfuzzy.cmeans(x.T, 16, 2, error=0, maxiter=101, init=start[1])),
-    ):
-        began = time.perf_counter()
-        work()
-        row(name, time.perf_counter() - began)
+def convert(bench):
+    """The tenth, beside gdal_translate to the same form. That is stopped after a minute."""
+    cog = "-of COG -co BLOCKSIZE=256 -co RESAMPLING=NEAREST -co NUM_THREADS=ALL_CPUS -co COMPRESS="
+    forms = {
+        "ENVI BIP": ("cube.img", "--interleave bip", "-of ENVI -co INTERLEAVE=BIP"),
+        "ENVI BSQ": ("cube.img", "--interleave bsq", "-of ENVI -co INTERLEAVE=BSQ"),
+        "plain Zarr": ("cube.zarr", "--compress none", "-of Zarr"),
+        "ZSTD Zarr": ("cube.zarr", "", "-of Zarr -co COMPRESS=ZSTD -co ZSTD_LEVEL=1"),
+        "deflated COG": ("cube.tif", "", f"{cog}DEFLATE -co LEVEL=1 -co PREDICTOR=YES"),
+    }
+    header("output", "`convert`", "gdal_translate", "× as fast")
+    # `timeout` exits with 124 when it stops a command.
+    limited = "sh", "-c", 'timeout 60 "$@" || [ $? = 124 ]', "sh", "gdal_translate", "-q"
+    for name in chosen(forms):
+        (output, ours, theirs), path = forms[name], scene("tenth")
+        product = Bench(1, "cpu").command("convert", path, "-o", output, *ours.split())
+        subprocess.run(["sync"], check=True)
+        peer = Bench(1, "cpu").time(*limited, *theirs.split(), path, output)
+        over = "over " * (peer.seconds >= 60)
+        row(name, product, f"{over}{peer}", over + ratio(peer, product))
 
 
 def gpu(bench):
@@ -313,19 +289,20 @@ def gpu(bench):
         row(f"`{method}`", whole, seconds, *rates, on_cpu, f"{same.mean():.4%}")
 
 
-TABLES = {
-    table.__name__: table
-    for table in (clustering, svm, fcn, commands, campaigns, cluster, layouts, untuned, fuzzy, gpu)
-}
+ON_ANY_MACHINE = (methods, large, untuned, layouts, fcn, commands, convert, campaigns, cluster)
+TABLES = {table.__name__: table for table in (*ON_ANY_MACHINE, versions, gpu)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--only", nargs="+", default=[], help="Keep to the rows with one of these words.")
+    parser.add_argument("--other", help="The hsitools program of another version, for the table `versions`.")
     arguments = parser.parse_args()
+    ONLY, OTHER = arguments.only, arguments.other
     warnings.simplefilter("ignore")
-    print(f"hsitools {hsitools.__version__}; matrix products at {product_rate() / 1e9:.0f} GFLOP/s")
-    for name in arguments.tables or [name for name in TABLES if name != "gpu" or torch.cuda.is_available()]:
+    print(f"hsitools {hsitools.__version__}")
+    for name in arguments.tables or [table.__name__ for table in ON_ANY_MACHINE]:
         print(f"\n## {name}\n")
         TABLES[name](Bench(arguments.repeats, arguments.device))
