@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from hsitools.contract.stage import Stage
 from hsitools.grid import round_up
@@ -10,17 +11,21 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_ava
 """True on x86 processors."""
 
 
-def product(weight: Tensor, x: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(weight: Tensor, x: Tensor, bias: Tensor | None = None, by_pixel: bool = False) -> Tensor:
     """W xᵀ + b (out, n), for `weight` (out, in) and pixels `x` (n, in) that are stored in either order.
 
-    On AMD's processors oneDNN is up to three times as fast as MKL, to which torch gives a plain product.
-    It also rounds a pixel alike whichever others come with it.
+    The result is stored channel by channel, or `by_pixel`. On AMD's processors oneDNN is up to three times as
+    fast as MKL, to which torch gives a plain product. It also rounds a pixel alike whichever come with it.
     """
     learning = torch.is_grad_enabled() and (weight.requires_grad or x.requires_grad)
     small = min(weight.shape) < 4 or weight.numel() < 1000
     if learning or small or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32):
+        if by_pixel:
+            return linear(x, weight, bias).T
         return weight @ x.T if bias is None else torch.addmm(bias[:, None], weight, x.T)
-    y = torch.ops.mkldnn._linear_pointwise(weight, _regular(x), None, "none", [], "")[:, : len(x)]
+    rows, columns = (_regular(x), weight.contiguous()) if by_pixel else (weight, _regular(x))
+    y = torch.ops.mkldnn._linear_pointwise(rows, columns, None, "none", [], "")
+    y = (y.T if by_pixel else y)[:, : len(x)]
     return y if bias is None else y.add_(bias[:, None])
 
 
@@ -29,7 +34,8 @@ def _regular(x: Tensor) -> Tensor:
 
     oneDNN compiles a kernel for each count. For pixels with gaps between them it has only a slow loop.
     """
-    count, by_channel = round_up(max(len(x), 1), 128 if len(x) < 8192 else 1024), x.stride(0) == 1
+    count = round_up(max(len(x), 1), 32 if len(x) < 256 else 128 if len(x) < 8192 else 1024)
+    by_channel = x.stride(0) == 1
     if count == len(x) and (x.T if by_channel else x).is_contiguous():
         return x
     rows = x.new_empty(x.shape[1], count).T if by_channel else x.new_empty(count, x.shape[1])

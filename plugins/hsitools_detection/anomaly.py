@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from hsitools import FitData, Stage, Values
-from hsitools.stages import eigenvectors, whitening
+from hsitools.stages import eigenvectors, product, whitening
 from hsitools_detection.background import SCORE, Mahalanobis, fit_background
 
 BACKGROUND_PIXELS = 2**16
@@ -51,7 +51,7 @@ class Features(Mahalanobis):
     leading: Tensor
 
     def score(self, centred: Tensor) -> Tensor:
-        return torch.cat([super().score(centred), self.leading @ centred])
+        return torch.cat([super().score(centred), product(self.leading, centred.T)])
 
 
 class Distances(Stage):

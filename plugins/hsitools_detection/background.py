@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hsitools import FitData, HsiError, Stage
-from hsitools.stages import scene_moments, whitening
+from hsitools.stages import product, scene_moments, whitening
 
 SCORE = "score"
 """The unit of a band in which larger values mark what is sought."""
@@ -65,5 +65,5 @@ class Mahalanobis(Stage):
         total = centred.new_zeros(1, centred.shape[1])
         # A few rows at a time, which skips most of the zeros under the diagonal.
         for first in range(0, len(self.white), BLOCK):
-            total += (self.white[first : first + BLOCK, first:] @ centred[first:]).square_().sum(0)
+            total += product(self.white[first : first + BLOCK, first:], centred[first:].T).square_().sum(0)
         return total

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hsitools import Stage
-from hsitools.stages import eigenvectors
+from hsitools.stages import eigenvectors, product
 
 AXES = 23
 FEW = 96
@@ -60,13 +60,22 @@ class Search(Stage):
     axes: Tensor
     outlines: Tensor
     gaps: bool
+    mean: Tensor
+    centred: Tensor
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**fields)
+        # Sums of the spectra's differences from their mean lose far fewer digits than sums of the spectra.
+        self.register_buffer("mean", self.spectra.mean(0), persistent=False)
+        self.register_buffer("centred", self.spectra - self.mean, persistent=False)
 
     def parts(self, rows: Tensor) -> tuple[Tensor, ...]:
-        return rows.split(max((CPU_PRODUCTS if rows.is_cpu else GPU_PRODUCTS) // max(self.spectra.shape), 32))
+        count = (CPU_PRODUCTS if rows.is_cpu else GPU_PRODUCTS) // max(self.spectra.shape)
+        return rows.split(max(count // 32, 1) * 32)
 
     def cosines(self, pixels: Tensor) -> Tensor:
         """Those (n, spectrum) of pixels (n, band), times the pixels' lengths."""
-        products = pixels @ self.spectra.T
+        products = product(self.centred, pixels, by_pixel=True).T.add_((pixels @ self.mean)[:, None])
         return products.mul_(self._stretch(pixels)) if self.gaps else products
 
     def nearest(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,10 +96,10 @@ class Search(Stage):
         x, spectra, slack = pixels.numpy(), self.spectra.numpy(), ROUNDING * lengths.numpy()
         best, index, rivals = np.empty(len(x), np.float32), np.empty(len(x), np.int64), []
         parts = self.parts(_outlines(pixels, lengths, self.axes).T.contiguous())
-        room, start = torch.empty(len(parts[0]), count), 0
+        outlines, start = self.outlines.T.contiguous(), 0
         for part in parts:
             own, every = slice(start, start := start + len(part)), np.arange(len(part))
-            bounds = torch.mm(part, self.outlines, out=room[: len(part)]).numpy()
+            bounds = product(outlines, part, by_pixel=True).T.numpy()
             if gaps:
                 bounds *= (stretch := self._stretch(pixels[own]).numpy())
             index[own] = first = bounds.argmax(1)
@@ -113,11 +122,11 @@ class Search(Stage):
     def _stretch(self, pixels: Tensor) -> Tensor:
         """How many times (n, spectrum) a pixel is as long as on just the bands of each spectrum."""
         squares = normalize(pixels, dim=1).square_()
-        stretch = (squares @ self.masks.T).clamp_min_(1e-30).rsqrt_()
+        stretch = product(self.masks, squares, by_pixel=True).T.clamp_min_(1e-30).rsqrt_()
         return stretch.gather(1, self.patterns.expand(len(pixels), -1))
 
 
 def _outlines(spectra: Tensor, lengths: Tensor | float, axes: Tensor) -> Tensor:
     """The parts (axis, n) of spectra along the axes, and no less than the length of the rest."""
-    along = axes @ spectra.T
+    along = product(axes, spectra)
     return torch.vstack([along, ((1 + ROUNDING) * lengths**2 - along.square().sum(0)).clamp_min(0).sqrt()])

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from hsitools import FitData, HsiError, OptionError, Stage
-from hsitools.stages import band_noise, principal_axes
+from hsitools.stages import band_noise, principal_axes, product
 from hsitools_unmixing.fractions import Fractions
 from hsitools_unmixing.simplex import by_active_set
 
@@ -98,7 +98,7 @@ def _extremes(data: FitData, sample: Tensor, spikes: Stage, median: float) -> Te
     skewers, sample = _skewers(_evened(sample, median), data.clusters).to(data.device), sample.to(data.device)
 
     def along(x: Tensor) -> Tensor:
-        return (skewers @ x.T).div_(_length(x) + median)
+        return product(skewers, x).div_(_length(x) + median)
 
     def ends(x: Tensor) -> Tensor:
         places = along(x)

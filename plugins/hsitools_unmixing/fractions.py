@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hsitools import Stage
-from hsitools.stages import affine
+from hsitools.stages import product
 from hsitools_unmixing.simplex import by_active_set, by_pivoting, face_table
 
 FEW = 12
@@ -59,9 +59,7 @@ class Fractions(Stage):
 
     def unmix(self, x: Tensor) -> Tensor:
         """The fraction of each endmember (n, k) in pixels (n, band) on `bands`."""
-        # Each product is the faster for its layout of the pixels.
-        by_band = x.stride(0) == 1
-        z = affine(x, self.projection, self.offset) if by_band else x @ self.projection.T + self.offset
+        z = product(self.projection, x, self.offset, by_pixel=x.stride(0) != 1).T
         if self.table is None:
             return by_active_set(z, self.vertices)
         return by_pivoting(z, self.vertices, self.table)
