@@ -106,7 +106,8 @@ def _parameter(param: click.Parameter, limits: Mapping[str, float], own: bool) -
         least=limits.get("at_least", limits.get("above")),
         most=limits.get("at_most", limits.get("below")),
         suffixes=suffixes,
-        required=param.required or (name == "output" and not own),
+        # QGIS has no current folder worth writing in.
+        required=param.required or (name == "output" and "[default:" in text),
         repeatable=param.multiple or param.nargs == -1,
         advanced=name in ADVANCED and bool(flag) and not own,
     )
@@ -143,5 +144,5 @@ def _kinds(param: click.Parameter, name: str, text: str, default: object, own: b
 
 def _suffixes(text: str, name: str) -> list[str]:
     """Of a file that is written: those in its help, or those of the formats that it names, or a map's."""
-    spelt = re.findall(r"(?<![\w.])\.([a-z]{3,4})\b", text)
+    spelt = re.findall(r"(?<![\w.])\.([a-z]{2,4})\b", text)
     return spelt or [FORMATS[word] for word in FORMATS if word in text] or ["tif"] * (name == "output")

@@ -102,12 +102,13 @@ def test_an_environment_that_is_gone_names_the_setting(path):
     assert str(Path(path)) in str(failure.value)
 
 
+@pytest.mark.skipif(os.name == "nt" and "WINEPREFIX" in os.environ, reason="Wine's taskkill has no /T")
 def test_cancel_ends_every_process_even_those_that_do_not_listen(monkeypatch):
     monkeypatch.setattr(programs, "GRACE", 0.1)
     program = acting(
         "import os, signal, subprocess, sys\n"
         "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
-        "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'])\n"
+        "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])\n"
         "print(os.getpid(), child.pid, file=sys.stderr)\n"
         "child.wait()"
     )

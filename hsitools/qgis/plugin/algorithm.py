@@ -83,13 +83,14 @@ class Algorithm(QgsProcessingAlgorithm):
             arguments = self.command.arguments(values)
             quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
             feedback.pushCommandInfo(quoted(["hsitools", *arguments]))
-            summary = self.program().run(arguments, feedback.isCanceled, Log(feedback))
+            log = Log(feedback)
+            summary = self.program().run(arguments, log.cancelled, log)
             if summary is None:
                 raise Failure("Cancelled.")
             if values.get("JSON"):
                 Path(values["JSON"][0]).write_text("\n".join([*summary, ""]), "utf-8")
             else:
-                Log(feedback).remark("\n".join(summary))
+                log.remark("\n".join(summary))
         except (Failure, OSError) as failure:
             raise QgsProcessingException(str(failure)) from None
         return self._results(values, parameters, context)
@@ -169,6 +170,12 @@ class Log(Listener):
 
     def __init__(self, feedback: Any) -> None:
         self.feedback, self.description = feedback, ""
+
+    def cancelled(self) -> bool:
+        if QgsApplication.platform() == "qgis_process":
+            # It learns of Ctrl-C by an event, on the thread that this run holds.
+            QgsApplication.processEvents()
+        return self.feedback.isCanceled()
 
     def progress(self, description: str, percent: int) -> None:
         if description == "Scenes":  # An algorithm has one.

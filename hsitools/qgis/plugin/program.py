@@ -84,22 +84,22 @@ class Program:
     ) -> list[str] | None:
         """The lines of standard output, or None if it was cancelled."""
         listener, output, error, last = listener or Listener(), [], "", ""
-        with self._start(arguments) as process:
-            try:
-                for stream, line in _lines(process, cancelled):
-                    if stream is process.stdout:
-                        output.append(line)
-                    elif step := re.fullmatch(r"Progress: (\d+)% (.*)", line):
-                        listener.progress(step[2], int(step[1]))
-                    elif line.startswith("Warning: "):
-                        listener.warning(line.removeprefix("Warning: "))
-                    elif line.startswith("Error: "):
-                        error = line.removeprefix("Error: ")
-                    elif line and not line.startswith(("Usage: hsitools", "Try 'hsitools")):
-                        listener.remark(last := line)
-            finally:
-                if stopped := process.poll() is None:
-                    _stop(process)
+        process = self._start(arguments)
+        try:
+            for stream, line in _lines(process, cancelled):
+                if stream is process.stdout:
+                    output.append(line)
+                elif step := re.fullmatch(r"Progress: (\d+)% (.*)", line):
+                    listener.progress(step[2], int(step[1]))
+                elif line.startswith("Warning: "):
+                    listener.warning(line.removeprefix("Warning: "))
+                elif line.startswith("Error: "):
+                    error = line.removeprefix("Error: ")
+                elif line and not line.startswith(("Usage: hsitools", "Try 'hsitools")):
+                    listener.remark(last := line)
+        finally:
+            if stopped := process.poll() is None:
+                _stop(process)
         if stopped:
             return None
         if process.returncode == 0:
@@ -137,7 +137,8 @@ def _lines(
     lines: SimpleQueue[tuple[IO[bytes], str]] = SimpleQueue()
 
     def read(stream: IO[bytes]) -> None:
-        with suppress(ValueError):  # A cancelled run's streams are closed.
+        # Closed here: in another thread that would wait for this read, and so for any process that is left.
+        with stream:
             for line in stream:
                 lines.put((stream, line.decode(errors="replace").rstrip("\r\n")))
         process.wait()
@@ -166,3 +167,4 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(GRACE)
             os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
