@@ -84,7 +84,9 @@ class Glance:
             parts = x.split(slice_length(self.confident, len(self.bands)))
             confidence[valid] = torch.cat([apply_to_pixels(self.confident, part)[:, 1:] for part in parts])
         # Of the classes in this tile alone: a library may have thousands.
-        present, classes = np.unique(shown[valid][:, 0], return_inverse=True)
+        mapped = shown[valid][:, 0] > 0
+        present, classes = np.unique(shown[valid][mapped, 0], return_inverse=True)
+        x, confidence = x if mapped.all() else x[mapped], np.where(shown > 0, confidence, np.float32("nan"))
         return {
             "picture": np.dstack([colours, shown, confidence]),
             "moments": _moments(x, torch.from_numpy(classes), len(present)),

@@ -111,4 +111,4 @@ def _edited(
     # Another program's map shows only the classes that it has pixels of, and its table may list more.
     # Another map of the same supervised model may have Unclassified, under whatever name it was given.
     optional = [source.legend.largest + 1] if source.fit and not source.clustered else []
-    return source, *table.edit(source.legend, not source.ours, source.zero, optional, to_nodata=True)
+    return source, *table.edit(source.legend, not source.ours, source.zero, optional)

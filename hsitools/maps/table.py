@@ -123,7 +123,6 @@ class Table:
         spare_rows: bool = False,
         zero: int | None = None,
         optional: Collection[int] = (),
-        to_nodata: bool = False,
     ) -> tuple[Legend, np.ndarray]:
         """The legend that the table asks for, and the lookup from each old value to its new one.
 
@@ -148,13 +147,7 @@ class Table:
                 "Every class needs a row; to merge classes, give them the same name."
             )
         blank = [e.value for value, e in old.items() if self.rows.get(value, {}).get("color") == ""]
-        result, lookup = _merge(edited, legend, str(self.path), blank)
-        if not (to_nodata or lookup[legend.values].all()):
-            raise HsiError(
-                f"{self.path} sends a class to nodata, which --legend cannot do. Map without it, and give "
-                "the table to `hsitools relabel`."
-            )
-        return result, lookup
+        return _merge(edited, legend, str(self.path), blank)
 
     def _entry(self, value: int, old: Entry) -> Entry:
         row, place = self.rows[value], self.places[value]

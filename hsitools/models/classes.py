@@ -95,13 +95,16 @@ class Classes:
             return {}
         names = {entry.value: entry.name for entry in self.final.entries}
         pairs = list(zip(self._values.tolist(), last.references.numpy(), strict=False))
-        return {names[value]: spectrum for value, spectrum in reversed(pairs)}
+        return {names[value]: spectrum for value, spectrum in reversed(pairs) if value}
 
     def dtype(self, raster: str) -> np.dtype:
         return self.final.dtype if raster == "map" else np.dtype(np.float32)
 
     def chain(self, stages: Chain, rasters: Collection[str]) -> list[Stage]:
-        classes, count = np.searchsorted(self.final.values, self._values), len(self.final.entries)
+        # The classes that the user sent to nodata are one more, at the end.
+        known = len(self.final.entries)
+        classes = np.where(self._values, np.searchsorted(self.final.values, self._values), known)
+        count = known + (0 in self._values)
         memberships = "memberships" in rasters
         confidence = memberships or "confidence" in rasters
         decision = Decision(
@@ -125,7 +128,8 @@ class Classes:
         labels = self._values[winners(decisions).numpy()]
         labels[~tile.valid] = 0
         counts = np.bincount(labels.ravel(), minlength=self.final.largest + 1)
-        shares = np.where(tile.valid[..., None], decisions[..., 1:].numpy(), np.float32("nan"))
+        shares = decisions[..., 1 : 2 + len(self.final.entries)].numpy()
+        shares = np.where(labels[..., None] > 0, shares, np.float32("nan"))
         return {
             "map": labels[..., None],
             "confidence": shares[..., :1],
@@ -157,7 +161,7 @@ class Classes:
         summary: dict[str, Any] = {
             "classes": [{"value": e.value, "name": e.name, "pixels": n} for e, n in rows]
         }
-        if self.coverage and (own := self._values[-1]) not in self._values[:-1]:
+        if self.coverage and (own := self._values[-1]) and own not in self._values[:-1]:
             summary["unclassified"] = float(tally[self.final.values == own].sum() / max(tally.sum(), 1))
         return summary
 

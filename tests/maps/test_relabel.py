@@ -14,6 +14,7 @@ from hsitools.cli import main
 from hsitools.io.rasters.legends import read_stored
 from hsitools.legend import Entry
 from hsitools.maps.table import Table
+from hsitools.testing import synthetic_scene
 
 CLUSTERS = Legend.build([1, 2, 3], clusters=True)
 
@@ -203,8 +204,6 @@ def test_a_legend_sends_classes_to_nodata(save_map, cli):
     assert "Cluster 1, Cluster 4" in result.stderr
     assert pixels("named.tif") == [[0, 0, 2, 2], [0, 0, 0, 2]]
     assert read_stored("named.tif").legend.names == ["Crop"]
-    with pytest.raises(HsiError, match="hsitools relabel"):
-        Table.read("legend.csv").edit(read_stored("map.tif").legend)
     relabel("map.tif", {3: None}, output="dict.tif")
     assert pixels("dict.tif") == [[1, 1, 2, 0], [1, 4, 4, 0]]
     with pytest.raises(HsiError, match="every class"):
@@ -222,3 +221,17 @@ def test_an_array_may_lack_the_classes_that_its_model_need_not_give():
     labels = DataArray([[1, 3]], dims=("y", "x"), attrs={"legend": json.dumps(legend.to_json())})
     rows = relabel(labels, {1: "z"}, output="named.tif")
     assert [(row["name"], row["pixels"]) for row in rows] == [("z", 1), ("c", 1)]
+
+
+def test_a_legend_sends_a_class_to_nodata_while_mapping(cli, read):
+    synthetic_scene(30, 30).write("scene.tif")
+    cli("run fcm scene.tif -k 3 -o all.tif --memberships all_shares.tif")
+    Path("legend.csv").write_text("value,name\n1,A\n2,nodata\n3,B\n")
+    extras = "--confidence sure.tif --memberships shares.tif --report page.html"
+    cli(f"apply all.model scene.tif --legend legend.csv -o some.tif {extras}")
+    kept = np.isin(read("all.tif"), (1, 3))
+    np.testing.assert_array_equal(read("some.tif"), read("all.tif") * kept)
+    with rasterio.open("all_shares.tif") as before, rasterio.open("shares.tif") as after:
+        expected = np.where(kept, before.read((1, 3)), np.nan)
+        np.testing.assert_allclose(after.read(), expected, atol=1e-6)
+    np.testing.assert_allclose(read("sure.tif"), expected.max(axis=0), atol=1e-6)
