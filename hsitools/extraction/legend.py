@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hsitools.errors import HsiError, OptionError, flag
 from hsitools.io.files.atomic import PathLike
-from hsitools.io.files.file import is_local
 from hsitools.maps.open import Map, open_map
+from hsitools.maps.origin import input_options, named_scene
 from hsitools.maps.table import check_table_output, measure_classes, write_table
 from hsitools.matching import comparable, remove_continuum, spectral_angles
 
@@ -143,8 +140,7 @@ def _scene_of(source: Map, scene: Any, given: dict[str, Any]) -> Scene:
 
     if scene is None:
         scene = _named_scene(source)
-        recorded = json.loads(source.tags.get("HSITOOLS_OPTIONS", "{}"))
-        for key, value in _reusable(recorded).items():
+        for key, value in input_options(source.tags).items():
             given.setdefault(key, value)
     opened = Inputs.take(given).open(scene)
     own, other = source.grid, opened.grid
@@ -162,23 +158,8 @@ def _scene_of(source: Map, scene: Any, given: dict[str, Any]) -> Scene:
 
 
 def _named_scene(source: Map) -> str:
-    """A relative name may count from here, or from the map's folder. A map never causes a download."""
     if not (name := source.tags.get("HSITOOLS_INPUT")):
         raise HsiError(f"{source.scene.name} names no scene, and --library needs its spectra. Give --scene.")
-    if is_local(name) and not name.startswith(("//", "\\\\")):
-        folder = Path(source.files[0]).parent if source.files else Path()
-        for path in (folder / name, Path(name), folder / PureWindowsPath(name).name):
-            if path.exists():
-                return str(path)
+    if found := named_scene(source.tags, source.files):
+        return found
     raise HsiError(f"{source.scene.name} was made from {name}, which is not a file here now. Give --scene.")
-
-
-def _reusable(recorded: dict[str, Any]) -> dict[str, Any]:
-    """Those of a map's input options that its record, which is text, gives back exactly."""
-    options: dict[str, Any] = {
-        key: recorded[key]
-        for key in ("bands", "wavelengths")
-        if re.fullmatch(r"[\d.,;\s–-]+", str(recorded.get(key)))
-    }
-    options |= {key: float(recorded[key]) for key in ("nodata", "scale", "offset") if recorded.get(key)}
-    return options | {key: recorded[key] for key in ("variable", "keep_fill") if recorded.get(key)}
