@@ -179,7 +179,11 @@ class Recipe:
         """The same for the same fit where that is `repeatable`, and otherwise never the same twice."""
         if not self.repeatable(scenes):
             return uuid.uuid4().hex
-        return fingerprint(self.key, self.data_key(scenes, device))
+        # A style beside the labels gives the model's colours, but is no reason to refuse a campaign's.
+        styles = [Path(files[0]).with_suffix(".qml") for files in self._label_files if files]
+        return fingerprint(
+            self.key, self.data_key(scenes, device), *map(file_digest, filter(Path.is_file, styles))
+        )
 
 
 def _check_teachers(method: Method, given: list[str], shared: FitOptions) -> None:

@@ -8,8 +8,10 @@ import pytest
 import rasterio
 import shapely
 
+import hsitools
 from hsitools.cover_words import usual_color
 from hsitools.io.labels.open import open_labels
+from hsitools.testing import synthetic_scene
 
 FIELDS = {
     "class": ["oak", "pine", "water", "oak"],
@@ -120,3 +122,16 @@ def test_styles_that_qgis_wrote_are_read(real_data):
     potsdam = real_data / "files/enmap-potsdam/landcover_potsdam_point.gpkg"
     for path, field in ((berlin, "level_1"), (berlin, "level_2_id"), (potsdam, "level_2")):
         assert colors(path, field)[0] == "#e60000"
+
+
+def test_a_new_style_is_not_hidden_by_the_cache():
+    synthetic_scene(20, 20).write("scene.tif")
+    with rasterio.open("scene.tif") as scene:
+        points = shapely.points([scene.xy(row, row) for row in (8, 10, 12, 14)])
+        geopandas.GeoDataFrame({"class": FIELDS["class"]}, geometry=points, crs=scene.crs).to_file(
+            "labels.shp"
+        )
+    hsitools.fit("forest", "scene.tif", labels="labels.shp", validate=False)
+    Path("labels.qml").write_text(BY_CLASS)
+    model = hsitools.fit("forest", "scene.tif", labels="labels.shp", validate=False)
+    assert [entry.color for entry in model.legend.entries] == OWN
