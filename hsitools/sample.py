@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from scipy import ndimage
 
 from hsitools.errors import HsiError
-from hsitools.fitting.folds import BUFFER
+from hsitools.fitting.distances import BUFFER
 from hsitools.grid import Grid
 from hsitools.io.files.atomic import check_output, replacing
 from hsitools.io.files.vector_files import journals

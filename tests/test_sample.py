@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from hsitools import HsiError, evaluate, write_sample
 from hsitools.cli import main
+from hsitools.fitting.distances import Layout
 from hsitools.fitting.folds import split_labels
 from hsitools.io.labels.training import read_labels
 from hsitools.io.scenes.open import open_scene
@@ -36,7 +37,7 @@ def test_the_sample_is_indian_pines_with_labels_to_validate_on():
     )
     assert len(training.found) == 16
     assert evaluate("new/data/truth.tif", "new/data/training.gpkg").oa == 1
-    held_out = np.any([fold.held_out for fold in split_labels(training).folds], axis=0)
+    held_out = split_labels(training, Layout(training.places[:, 1:], np.arange(1, 10))).scored
     assert len(set(training.classes[held_out])) >= 15
 
 

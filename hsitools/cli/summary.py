@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from hsitools.cli.printing import echo, print_json
-from hsitools.wording import counted, figure
+from hsitools.wording import counted, figure, some
 
 ERRORS = {"r2": "R²", "rmse": "RMSE", "bias": "bias"}
 NOTABLE = 0.005
@@ -18,7 +18,7 @@ def finish(result: dict[str, Any], as_json: bool, quiet: bool) -> None:
     if as_json:
         print_json(result)
     elif not quiet:
-        for section in (_about_the_fit, _classes, _values, _areas, _files):
+        for section in (_about_the_fit, _validation, _classes, _values, _areas, _files):
             for line in section(result):
                 echo(line)
     if failed := sum(scene["status"] == "failed" for scene in result["scenes"]):
@@ -42,14 +42,34 @@ def _about_the_fit(result: dict[str, Any]) -> Iterator[str]:
             yield "Training pixels: " + (", ".join(counts) or f"{labels['pixels']:,}")
         yield from labels["notes"]
     yield from result.get("notes") or []
-    if validation := result.get("validation"):
-        if validation.get("rmse") is not None:
-            figures = ", ".join(f"{name} {figure(validation[key])}" for key, name in ERRORS.items())
-            yield f"Held-out error: {figures}"
-        if validation.get("oa") is not None:
-            figures = f"OA {validation['oa']:.1%}, AA {validation['aa']:.1%}, kappa {validation['kappa']:.3f}"
-            yield f"Held-out accuracy: {figures}"
-        yield validation["description"]
+
+
+def _validation(result: dict[str, Any]) -> Iterator[str]:
+    if not (validation := result.get("validation")):
+        return
+    if validation.get("rmse") is not None:
+        figures = {key: f"{name} {figure(validation[key])}" for key, name in ERRORS.items()}
+        if bounds := validation.get("rmse_interval"):
+            figures["rmse"] += f" (95% interval {figure(bounds[0])} to {figure(bounds[1])})"
+        yield f"Held-out error: {', '.join(figures.values())}"
+    if validation.get("oa") is not None:
+        oa = f"OA {validation['oa']:.1%}"
+        if bounds := validation.get("oa_interval"):
+            oa += f" (95% interval {bounds[0]:.1%} to {bounds[1]:.1%})"
+        yield f"Held-out accuracy: {oa}, AA {validation['aa']:.1%}, kappa {validation['kappa']:.3f}"
+    yield validation["description"]
+    zones = [
+        f"{zone['oa']:.0%} at {zone['from']} " + (f"to {zone['to']}" if zone["to"] else "or more")
+        for zone in validation.get("by_distance", [])
+        if zone["oa"] is not None
+    ]
+    if len(zones) > 1:
+        yield f"OA by distance from a training pixel: {', '.join(zones)} pixels"
+    if failing := [
+        f"{row['name']} ({row['producers_accuracy']:.0%} found, mistaken for {row['mapped_as']})"
+        for row in validation.get("failing", [])
+    ]:
+        yield f"Classes that fail: {some(failing, 20)}. Label them in more places, or merge them."
 
 
 def _classes(result: dict[str, Any]) -> Iterator[str]:

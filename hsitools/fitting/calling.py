@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from hsitools.contract.stage import Stage
 from hsitools.contract.task import TASKS
 from hsitools.engine.chain import copy_to
@@ -12,10 +14,13 @@ from hsitools.fitting.recipe import Recipe
 from hsitools.models.classes import Classes
 from hsitools.models.values import Values
 
+if TYPE_CHECKING:
+    from hsitools.fitting.validation import CrossValidation
+
 Fitted = tuple[list[Stage], Classes | Values]
 
 
-def spatial_context(recipe: Recipe, data: FitData) -> list[Stage]:
+def spatial_context(recipe: Recipe, data: FitData, folds: CrossValidation | None = None) -> list[Stage]:
     """The stages of --spatial, if it was asked for and the scene gains by it."""
     radius = recipe.shared.spatial_radius
     if not recipe.shared.spatial and radius is None:
@@ -26,7 +31,7 @@ def spatial_context(recipe: Recipe, data: FitData) -> list[Stage]:
     from hsitools.fitting.spatial import with_context
 
     with seeded(data.seed, data.device):
-        return copy_to(with_context(data, lambda fold: call_method(recipe, fold)[0], radius), "cpu")
+        return copy_to(with_context(data, folds, radius), "cpu")
 
 
 def call_method(recipe: Recipe, data: FitData) -> tuple[list[Stage], Classes | Values | None]:

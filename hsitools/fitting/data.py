@@ -262,6 +262,12 @@ class FitData:
         chosen = np.flatnonzero(keep) if self._chosen is None else self._chosen[keep]
         return replace(self, _chosen=chosen, notes=[], curves={}, spectra={})
 
+    def read_ahead(self, labels: Pixels) -> np.ndarray:
+        """Which of these pixels are valid. Their spectra are kept for when those become the labels."""
+        pixels, valid = read_points(self._engine, self._pool, [], labels.places)
+        self._recent["labels", chain_key([]), 0] = pixels if valid.all() else pixels[valid]
+        return valid
+
     def classify(self, stages: Chain) -> np.ndarray:
         """The class index that the stages give each labelled pixel."""
         return winners(self.labelled([*stages, Choice()]).pixels).cpu().numpy()

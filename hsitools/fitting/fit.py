@@ -113,7 +113,7 @@ def _fit_pool(engine: Engine, recipe: Recipe, pool: Pool, key: str | None) -> Mo
     account: dict[str, Any] = {"dropped_bands": {str(number): why for number, why in pool.dropped.items()}}
     with seeded(data.seed, data.device), torch.enable_grad():
         if task.targets:
-            stages, output = learn(engine, pool, recipe, data.behind(gain), account)
+            stages, output = learn(pool, recipe, data.behind(gain), account)
         else:
             stages, output = discover(recipe, data.behind(gain))
     known = [member for member in pool.members if member.scene.identity]

@@ -8,16 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hsitools.engine.chain import copy_to
-from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import spectra_level
 from hsitools.errors import HsiError
 from hsitools.fitting.calling import Fitted, call_method
 from hsitools.fitting.coverage import fit_extent
 from hsitools.fitting.data import FitData
-from hsitools.fitting.gather import read_points
+from hsitools.fitting.derived import Derived, derived_labels
+from hsitools.fitting.held_out_errors import unmeasured, validate_numbers
 from hsitools.fitting.pool import Pool
 from hsitools.fitting.recipe import Recipe
-from hsitools.fitting.validation import validate_numbers
 from hsitools.io.labels.groups import number_rows
 from hsitools.io.labels.measurements import read_measurements
 from hsitools.io.labels.pixels import Pixels
@@ -39,10 +38,10 @@ class Source(NamedTuple):
     targets: np.ndarray
 
 
-def regress(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) -> Fitted:
+def regress(pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) -> Fitted:
     """Fit once for each fold of the validation, and then on all the measurements."""
     on_ground = recipe.library is None
-    source = _on_scenes(engine, pool, recipe, account) if on_ground else _in_table(recipe, data)
+    source = _on_scenes(data, recipe, account) if on_ground else _in_table(recipe, data)
     _require_enough(source, [*account.get("labels", {}).get("notes", []), *data.notes[-1:]])
     data = replace(data, classes=0, _labels=source.training, _targets=source.targets)
     if not data.labelled().pixels.diff(dim=0).any():
@@ -51,7 +50,7 @@ def regress(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: 
     data.note(f"Trained on {len(source.targets):,} measurements of {source.field}, from {low:g} to {high:g}.")
 
     if recipe.shared.validate:
-        account["validation"] = validate_numbers(data, lambda fold: call_method(recipe, fold)[0], on_ground)
+        account["validation"] = _validation(recipe, pool, data)
     stages, output = call_method(recipe, data)
     if not isinstance(output, Values):
         raise HsiError(f"{recipe.method.name} learns a number, so its fit must not return Classes.")
@@ -62,10 +61,19 @@ def regress(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: 
     return stages, replace(output, names=distinct([source.field, *output.names[1:]]))
 
 
-def _on_scenes(engine: Engine, pool: Pool, recipe: Recipe, account: dict[str, Any]) -> Source:
-    grids, field = [member.scene.grid for member in pool.members], recipe.shared.label_field
+def _validation(recipe: Recipe, pool: Pool, data: FitData) -> dict[str, Any]:
+    on_ground = recipe.library is None
+    derived = derived_labels(recipe.labels, recipe.shared.label_field, pool) if on_ground else Derived()
+    if derived.same_scene:
+        return unmeasured(derived.warning)
+    found = validate_numbers(data, lambda fold: call_method(recipe, fold)[0], on_ground)
+    return found | {"description": found["description"] + derived.warning * bool(found["count"])}
+
+
+def _on_scenes(data: FitData, recipe: Recipe, account: dict[str, Any]) -> Source:
+    grids, field = [member.scene.grid for member in data._pool.members], recipe.shared.label_field
     found = read_measurements(recipe.labels, grids, field, recipe.shared.seed)
-    found = found.on_valid(read_points(engine, pool, [], found.places)[1])
+    found = found.on_valid(data.read_ahead(found))
     _, first, plots = np.unique(found.plots(), return_index=True, return_inverse=True)
     targets = np.bincount(plots, found.targets) / np.bincount(plots)
     account["labels"] = found.summary() | {"measurements": len(targets)}

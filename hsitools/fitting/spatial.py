@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from hsitools.stages.neighbours import WIDEST, Components, Context, clustering_context, fit_context
 from hsitools.stages.smoothing import Smoothing
@@ -11,20 +12,24 @@ from hsitools.stages.smoothing import Smoothing
 if TYPE_CHECKING:
     from hsitools.contract.stage import Stage
     from hsitools.fitting.data import FitData
+    from hsitools.fitting.validation import CrossValidation
 
 COMPONENTS = 32
 RIDGE = 0.001
 WITH_LABELS = {"detail": True, "own_weight": 0.3}
 """Labels can tell where fine detail matters, so more of it is kept. Without them it scatters clusters."""
 
-MARGIN = 0.05
-"""The share of errors that another radius must save to displace the scene's own: validation is noisy."""
+DOUBT, MARGIN = 0.025, 0.01
+"""Smoothing at another radius than the scene's own must gain `MARGIN` in all but `DOUBT` of the draws."""
+
+DOUBT_OF_NONE = 0.1
+"""No smoothing must only gain, in all but this share: unlike smoothing, it never gains by nearness."""
 
 
-def with_context(data: FitData, fit: Callable[[FitData], list[Stage]], radius: int | None) -> list[Stage]:
-    """The stages to put ahead of the method that `fit` fits; none if the scene is better left as it is.
+def with_context(data: FitData, folds: CrossValidation | None, radius: int | None) -> list[Stage]:
+    """The stages to put ahead of a method; none if the scene is better left as it is.
 
-    Without a `radius`, validation chooses one where there are labels, and the scene's noise where not.
+    Without a `radius`, the scene's noise chooses one, unless the `folds` of the labels show a better.
     """
     if radius == 0:
         data.note("Spatial context: none, as --spatial-radius asks.")
@@ -32,7 +37,9 @@ def with_context(data: FitData, fit: Callable[[FitData], list[Stage]], radius: i
     context = _remembered(data)
     reason = "as --spatial-radius asks"
     if radius is None:
-        radius, reason = _validated(data, fit, context) or (context.radius, "from the scene's noise")
+        radius, reason = context.radius, "from the scene's noise"
+        if folds and folds.split.folds:
+            radius, reason = _validated(folds, context)
     data.note(f"Spatial context: {f'radius {radius}' if radius else 'none'}, {reason}.")
     return _stages(data, context, radius)
 
@@ -52,23 +59,18 @@ def _stages(data: FitData, context: Context, radius: int) -> list[Stage]:
     return [context.components, context.smoothing(radius, replaces_spectra=True, **fields)] if radius else []
 
 
-def _validated(
-    data: FitData, fit: Callable[[FitData], list[Stage]], context: Context
-) -> tuple[int, str] | None:
-    """The radius that is right most often on held-out labels, and the evidence; None if they are too few."""
-    if data.training is None:
-        return None
-    from hsitools.fitting.validation import validate
+def _validated(folds: CrossValidation, context: Context) -> tuple[int, str]:
+    """The scene's own radius, or the best of those that are clearly right more often; and the evidence."""
+    # Few candidates, since each costs a fit for each fold.
+    radii = sorted({0, context.radius or 2, WIDEST})
+    draws = {radius: folds.draws(_stages(folds.data, context, radius)) for radius in radii}
 
-    errors = {}
-    # Few candidates, since each costs three fits.
-    for radius in sorted({0, context.radius or 2, WIDEST}):
-        accuracy = validate(data.behind(_stages(data, context, radius)), fit).accuracy
-        if accuracy is None:
-            return None
-        errors[radius] = 1 - accuracy.oa
-    best = min(errors, key=errors.__getitem__)
-    if errors[best] >= (1 - MARGIN) * errors[context.radius]:
-        best = context.radius
-    evidence = ", ".join(f"{1 - error:.1%} right at {radius}" for radius, error in errors.items())
+    def is_better(radius: int) -> bool:
+        gains = draws[radius] - draws[context.radius]
+        return bool(np.quantile(gains, DOUBT) > MARGIN if radius else np.quantile(gains, DOUBT_OF_NONE) > 0)
+
+    best = max(filter(is_better, radii), key=lambda radius: draws[radius].mean(), default=context.radius)
+    evidence = ", ".join(f"{draws[radius].mean():.0%} right at {radius}" for radius in radii)
+    if best == context.radius:
+        return best, f"from the scene's noise, and not clearly beaten by validation ({evidence})"
     return best, f"by validation ({evidence})"

@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hsitools.contract.stage import Stage
 from hsitools.contract.task import TASKS
 from hsitools.engine.chain import copy_to
-from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import spectra_level
 from hsitools.errors import HsiError
 from hsitools.fitting.calling import Fitted, call_method, spatial_context
 from hsitools.fitting.data import FitData
-from hsitools.fitting.gather import read_points
 from hsitools.fitting.pool import Pool
 from hsitools.fitting.recipe import Recipe
 from hsitools.io.labels.pixels import Pixels
@@ -28,20 +25,21 @@ if TYPE_CHECKING:
     from hsitools.io.labels.training import Labels
 
 
-def learn(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) -> Fitted:
+def learn(pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) -> Fitted:
     """Fit once for each fold of the validation, and then on all the targets."""
     if TASKS[recipe.method.task].targets == "numbers":
         from hsitools.fitting.regression import regress
 
-        return regress(engine, pool, recipe, data, account)
+        return regress(pool, recipe, data, account)
     from hsitools.fitting.coverage import fit_coverage
-    from hsitools.fitting.validation import validate
+    from hsitools.fitting.derived import derived_labels
+    from hsitools.fitting.validation import CrossValidation, Validation
     from hsitools.io.labels.trained import describe_trained
     from hsitools.io.labels.training import MOST_PIXELS
 
     training: Pixels
     if recipe.library is None:
-        training = labels = _read_labels(engine, pool, recipe)
+        training = labels = _read_labels(data, pool, recipe)
         legend, account["labels"] = labels.legend, labels.summary()
         grids, drawn = [member.scene.grid for member in pool.members], labels.found.sum() > MOST_PIXELS
         account["trained_on"] = describe_trained(labels, grids, bool(drawn))
@@ -50,13 +48,18 @@ def learn(engine: Engine, pool: Pool, recipe: Recipe, data: FitData, account: di
         data.note("Accuracy was not measured: a library's spectra do not tell how well the scene is mapped.")
     data = replace(data, classes=len(legend.entries), _labels=training)
 
-    def fit_chain(fold: FitData) -> list[Stage]:
-        context = spatial_context(recipe, fold)
-        return context + call_method(recipe, fold.behind(context))[0]
-
+    folds = CrossValidation(data, lambda fold: call_method(recipe, fold)[0])
+    context = spatial_context(recipe, data, folds)
+    own = call_method(recipe, data.behind(context))[0]
     if recipe.shared.validate and recipe.library is None:
-        account["validation"] = validate(data, fit_chain, names=legend.names).as_dict()
-    stages = fit_chain(data)
+        derived = derived_labels(recipe.labels, recipe.shared.label_field, pool)
+        if derived.same_scene:
+            found = Validation(None, derived.warning)
+        else:
+            found = folds.validate(context, own, legend.names)
+            found = replace(found, description=found.description + derived.warning * bool(found.accuracy))
+        account["validation"] = found.as_dict()
+    stages = context + own
     spectra = data.behind(stages[: spectra_level(stages)])
     pixels, classes, _ = spectra.labelled()
     coverage = copy_to([fit_coverage(pixels, classes, spectra.sample(PIXELS))], "cpu")[0]
@@ -73,7 +76,7 @@ def _library_classes(data: FitData) -> tuple[Pixels, Legend]:
     return training, Legend.build(range(1, data.classes + 1), library.class_names)
 
 
-def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
+def _read_labels(data: FitData, pool: Pool, recipe: Recipe) -> Labels:
     from hsitools.io.labels.training import read_labels
     from hsitools.io.scenes.nodata import valid_pixels
 
@@ -81,7 +84,7 @@ def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
     read = partial(read_labels, recipe.labels, grids, recipe.shared.label_field, recipe.shared.seed)
     read = partial(read, min_cover=recipe.shared.min_cover)
     labels = read()
-    valid = read_points(engine, pool, [], labels.places)[1]
+    valid = data.read_ahead(labels)
     if not labels.wasted_draw(valid):
         return labels.on_valid(valid)
     # Drawing among valid pixels alone means reading the scenes under every label, so it comes second.
@@ -89,4 +92,5 @@ def _read_labels(engine: Engine, pool: Pool, recipe: Recipe) -> Labels:
         replace(member.scene, selected=np.isin(range(member.scene.bands), member.bands), flagged=None)
         for member in pool.members
     ]
-    return read(valid=[partial(valid_pixels, scene) for scene in scenes])
+    labels = read(valid=[partial(valid_pixels, scene) for scene in scenes])
+    return labels.on_valid(data.read_ahead(labels))

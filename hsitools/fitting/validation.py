@@ -1,113 +1,198 @@
-"""A supervised method's accuracy on labels that it was not trained on, nor next to."""
+"""A classifier's accuracy on the pixels of its map that it was not trained on."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hsitools.accuracy.classes import Accuracy
-from hsitools.accuracy.errors import Errors
-from hsitools.fitting.folds import BUFFER, split_labels, split_measurements
+from hsitools.engine.chain import Chain, chain_key, reach
+from hsitools.engine.decision import Choice, winners
+from hsitools.fitting.distances import EDGES, Layout, zone_shares, zones
+from hsitools.fitting.folds import Split, split_labels
+from hsitools.fitting.weights import at_distances, by_area, group_means, interval, resampled
+from hsitools.models.compatibility import PIXELS
 from hsitools.wording import counted, some
 
 if TYPE_CHECKING:
     from hsitools.contract.stage import Stage
     from hsitools.fitting.data import FitData
 
-TOO_FEW = (
-    "The labels are too few to hold any out, so accuracy was not measured. Give at least two classes two "
-    f"polygons or places each, more than {BUFFER} pixels apart."
-)
+TRUSTED = 0.25
+"""From this kappa on, the classes' areas are the map's. One that is near chance tells nothing of them."""
 
-MOST_PAIRS = 2000
-"""How many pairs of a measured and a predicted number a model keeps for its report."""
+SMALL_SCENE = 512**2
+"""Beyond this many pixels, finding those areas is too dear for a method that looks at neighbours."""
+
+ZONE_GROUPS = 20
+"""A zone of distance with fewer groups mostly shows which classes happen to lie there."""
+
+FAILING = 0.5
+"""A class fails if less than this share of it is found."""
 
 
 @dataclass(frozen=True)
 class Validation:
-    """`accuracy` pools the held-out pixels of all folds. `description` says how, or why it is None."""
+    """`description` says how `accuracy` was estimated, or why it is None.
+
+    Attributes:
+        accuracy: Of the held-out pixels, each weighted by the part of the map that it stands for.
+        counts: Of the same pixels, each counted once.
+        oa_interval: The 95% interval of the overall accuracy.
+        by_distance: The overall accuracy in each zone of distance from the training pixels.
+    """
 
     accuracy: Accuracy | None
     description: str
     folds: int = 0
     not_held_out: tuple[str, ...] = ()
+    counts: Accuracy | None = None
+    oa_interval: tuple[float, float] | None = None
+    groups: int = 0
+    by_distance: list[dict[str, Any]] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         figures = self.accuracy.as_dict() if self.accuracy else dict.fromkeys(("oa", "aa", "kappa"))
+        if self.counts:
+            figures |= {"pixels": self.counts.pixels, "confusion": self.counts.confusion.tolist()}
+            for row, pixels in zip(figures["classes"], self.counts.confusion.sum(1).tolist(), strict=True):
+                row["pixels"] = pixels
         return figures | {
+            "oa_interval": self.oa_interval and list(self.oa_interval),
             "description": self.description,
             "folds": self.folds,
+            "groups": self.groups,
             "not_held_out": list(self.not_held_out),
+            "failing": list(_failing(self.accuracy)) if self.accuracy else [],
+            "by_distance": self.by_distance,
         }
 
 
-def validate(
-    data: FitData, fit: Callable[[FitData], list[Stage]], folds: int = 3, names: Sequence[str] | None = None
-) -> Validation:
-    """Fit once for each fold, and score the pixels that it held out.
+class CrossValidation:
+    """One split of the labels, on which the method that `fit` fits is tried behind any spatial context."""
 
-    `data` may itself be a fold's subset, for choices made on inner folds. `names` names its classes.
-    """
-    training = data.training
-    assert training is not None, "Validation needs labels."
-    names = names or [str(number) for number in range(1, data.classes + 1)]
-    split = split_labels(training, folds, data.seed)
-    if not split.folds:
-        return Validation(None, TOO_FEW, not_held_out=tuple(names))
+    def __init__(self, data: FitData, fit: Callable[[FitData], list[Stage]]) -> None:
+        assert data.training is not None, "Validation needs labels."
+        self.data, self.training, self.fit = data, data.training, fit
+        self._predicted: dict[str, np.ndarray] = {}
 
-    predicted = np.full(len(training.classes), -1)
-    for index in data.steps(len(split.folds), "Validating"):
-        train, held_out = split.folds[index]
-        predicted[held_out] = data.subset(held_out).classify(fit(data.subset(train)))
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.training, self.data._pool)
 
-    scored = predicted >= 0
-    missing = tuple(names[index] for index in np.setdiff1d(training.classes, training.classes[scored]))
-    units = f"spatial blocks of {split.block} pixels" if split.block else "whole polygons or spatial blocks"
-    description = (
-        f"{scored.sum():,} of {len(scored):,} labelled pixels were held out, as {units}, in "
-        f"{counted(len(split.folds), 'fold')} with no training pixel within {BUFFER} pixels of them."
+    @cached_property
+    def split(self) -> Split:
+        return split_labels(self.training, self.layout, self.data.seed)
+
+    @cached_property
+    def _scored(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The class, group and distance of each pixel that is scored."""
+        scored = self.split.scored
+        return self.training.classes[scored], self.training.groups[scored], self.split.distance[scored]
+
+    def predicted(self, context: Chain) -> np.ndarray:
+        """The class that each scored pixel gets from the fold that held it out."""
+        if (key := chain_key(context)) not in self._predicted:
+            data, split, folds = self.data.behind(context), self.split, self.split.folds
+            predicted = np.empty(len(split.fold), np.int64)
+            for index in data.steps(len(folds), "Validating"):
+                held_out = split.fold == folds[index]
+                stages = self.fit(data.subset(~held_out))
+                predicted[held_out & split.scored] = data.subset(held_out & split.scored).classify(stages)
+            self._predicted[key] = predicted[split.scored]
+        return self._predicted[key]
+
+    def draws(self, context: Chain) -> np.ndarray:
+        """Resampled accuracies at the map's distances. Those of two contexts are paired, draw by draw."""
+        truth, groups, distances = self._scored
+        weights = at_distances(np.ones(len(truth)), distances, self.layout.mapped)
+        return resampled(*group_means(self.predicted(context) == truth, weights, groups))
+
+    def validate(self, context: Chain, stages: Chain, names: Sequence[str]) -> Validation:
+        """The accuracy of the map that the method's `stages`, fitted on all labels, give behind `context`."""
+        if not self.split.folds:
+            return Validation(None, _too_few(self.layout), 0, tuple(names))
+        (truth, groups, distances), predicted = self._scored, self.predicted(context)
+        counts, right = Accuracy.of(truth, predicted, names), truth == predicted
+
+        trust = float(np.clip(counts.kappa / TRUSTED, 0, 1))
+        if reach(stages) and self.data.pixels > SMALL_SCENE:
+            weights = np.ones(len(truth))
+        else:
+            weights = by_area(truth, predicted, *self._areas(self.data.behind(context), stages, trust))
+        # A fold learns from part of the labels, and the odds of an error go about as 1 / √labels.
+        weights[~right] *= np.mean(self.split.trained[self.split.scored]) ** (trust / 2)
+        by_distance = list(self._by_distance(right, weights))
+        weights = at_distances(weights, distances, self.layout.mapped)
+
+        confusion = np.zeros_like(counts.confusion)
+        np.add.at(confusion, (truth, predicted), np.ceil(weights * 2**40).astype(np.int64))
+        accuracy = Accuracy(confusion, counts.names)
+        bounds = interval(resampled(*group_means(right, weights, groups), unseen=(0, 1)), accuracy.oa)
+        missing = tuple(names[index] for index in np.setdiff1d(self.training.classes, truth))
+        count, folds = len(np.unique(groups)), len(self.split.folds)
+        description = (
+            f"{len(truth):,} of {len(self.training.classes):,} labelled pixels were held out, from {count:,} "
+            f"polygons or places, in {counted(folds, 'fold')}. {how_far(distances, weights, self.layout)}"
+        )
+        if missing:
+            description += (
+                f" Labelled in too few places to hold out, and not in the figure: {some(missing, 20)}."
+            )
+        return Validation(accuracy, description, folds, missing, counts, bounds, count, by_distance)
+
+    def _areas(self, data: FitData, stages: Chain, trust: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's share of the ground, and of the map. Without `trust`, they are those of the labels."""
+        classes = self.training.classes
+        sizes = np.bincount(classes)
+        labelled = sizes / sizes.sum()
+        # A class that the sample misses is rare, not absent.
+        sampled = winners(data.sample(PIXELS, [*stages, Choice()])).cpu().numpy()
+        counts = np.bincount(sampled, minlength=len(sizes)) + 1
+        mapped = labelled + trust * (counts / counts.sum() - labelled)
+        # The map says nothing of the area of a class that it loses even where it was labelled.
+        lost = np.bincount(classes, data.classify(stages) == classes) < FAILING * sizes
+        return np.maximum(mapped, labelled * lost), mapped
+
+    def _by_distance(self, right: np.ndarray, weights: np.ndarray) -> Iterator[dict[str, Any]]:
+        _, groups, distances = self._scored
+        shares = zone_shares(self.layout.mapped).tolist()
+        for zone, (low, high) in enumerate(zip((0, *EDGES), (*EDGES, None), strict=True)):
+            own = zones(distances) == zone
+            enough = len(np.unique(groups[own])) >= ZONE_GROUPS
+            oa = float(np.average(right[own], weights=weights[own])) if enough else None
+            yield {"from": low, "to": high, "share_of_map": shares[zone], "pixels": int(own.sum()), "oa": oa}
+
+
+def _too_few(layout: Layout) -> str:
+    apart = f", more than {layout.buffer} pixels apart" * bool(layout.buffer)
+    return (
+        "The labels are too few to hold any out, or too close together, so accuracy was not measured. "
+        f"Give at least two classes three polygons or places each, spread over the scene{apart}."
     )
-    if scored.sum() < 30:
-        description += " That is too few pixels for a reliable figure."
-    if missing:
-        description += f" Labelled in too few places to hold out, and not in the figure: {some(missing, 20)}."
-    accuracy = Accuracy.of(training.classes[scored], predicted[scored], names)
-    return Validation(accuracy, description, len(split.folds), missing)
 
 
-def validate_numbers(
-    data: FitData, fit: Callable[[FitData], list[Stage]], on_ground: bool, folds: int = 5
-) -> dict[str, Any]:
-    """The `Errors` at held-out measurements, some of the `measured` and `predicted`, and a `description`.
+def how_far(distances: np.ndarray, weights: np.ndarray, layout: Layout) -> str:
+    """A sentence on how well the weighted `distances` of the held-out pixels match the map's."""
+    order = np.argsort(distances)
+    own, wanted = distances[order][np.searchsorted(weights[order].cumsum(), 0.5)], np.median(layout.mapped)
+    medians = f"Their median distance from a training pixel is {own:,.0f} pixels, and the map's {wanted:,.0f}"
+    if wanted > 2 * own:
+        return f"{medians}, so the map may be worse. Spread the labels over more of it."
+    return f"{medians}, so the map may be better." if own > 2 * wanted else f"{medians}."
 
-    A plot's prediction is the mean of its pixels'. `on_ground` is false for the rows of a table.
-    """
-    training = data.training
-    assert training is not None, "Validation needs measurements."
-    split = split_measurements(training, on_ground, folds, data.seed)
-    pairs = [np.empty((0, 2))]
-    for index in data.steps(len(split.folds), "Validating"):
-        train, held_out = split.folds[index]
-        values, targets, _ = data.subset(held_out).labelled(fit(data.subset(train)))
-        pairs.append(np.column_stack([targets.cpu().numpy(), values[:, 0].cpu().numpy()]))
-    scored = np.concatenate(pairs)
-    scored = scored[np.isfinite(scored).all(axis=1)]
 
-    units = f"spatial blocks of {split.block} pixels" if split.block else "whole places"
-    apart = f" with no training pixel within {BUFFER} pixels of them"
-    description = (
-        f"{len(scored):,} of {len(np.unique(training.classes)):,} measurements were held out, as "
-        f"{units if on_ground else 'whole rows'}, in {counted(len(split.folds), 'fold')}{apart * on_ground}."
-    )
-    if not len(scored):
-        description = "The measurements are too few or too close to hold any out, so no error was measured."
-    elif len(scored) < 30:
-        description += " That is too few for a reliable figure."
-    if len(scored) and not on_ground:
-        description += " The figures are for the table's spectra: the error on the scene may be larger."
-    measured, predicted = scored[:: len(scored) // MOST_PAIRS + 1].T.tolist()
-    shown = {"folds": len(split.folds), "measured": measured, "predicted": predicted}
-    return Errors.of(*scored.T).as_dict() | {"description": description, **shown}
+def _failing(accuracy: Accuracy) -> Iterator[dict[str, Any]]:
+    """The classes that fail, the worst first, each with the class that takes most of it."""
+    found = accuracy.producers
+    for index in sorted(np.flatnonzero(found < FAILING), key=found.__getitem__):
+        others = np.where(np.arange(len(found)) == index, -1, accuracy.confusion[index])
+        yield {
+            "name": accuracy.names[index],
+            "producers_accuracy": float(found[index]),
+            "mapped_as": accuracy.names[others.argmax()],
+        }

@@ -101,12 +101,19 @@ def _refuse_busy(status: int, remaining: int, total: int) -> None:
         raise sqlite3.OperationalError("database is locked")
 
 
-def write_features(path: Path, layer: str, grid: Grid, kind: str, features: Iterable[Features]) -> int:
+def write_features(
+    path: Path,
+    layer: str,
+    grid: Grid,
+    kind: str,
+    features: Iterable[Features],
+    tags: dict[str, str] | None = None,
+) -> int:
     """Write batches of one `kind` of geometry, such as "Point", and return how many features they hold."""
     count = 0
     try:
         for batch, (shapes, fields) in enumerate(features):
-            _write(path, layer, grid, kind, shapes, fields, append=batch > 0)
+            _write(path, layer, grid, kind, shapes, fields, append=batch > 0, tags=None if batch else tags)
             count += len(shapes)
         # GDAL builds the spatial index as it closes the file, and does not report a failure.
         written = pyogrio.read_info(path, layer)
@@ -125,6 +132,7 @@ def _write(
     shapes: np.ndarray,
     fields: dict[str, np.ndarray],
     append: bool,
+    tags: dict[str, str] | None,
 ) -> None:
     if grid.transform is not None:
         shapes = shapely.transform(shapes, partial(through, grid.transform), interleaved=False)
@@ -140,6 +148,7 @@ def _write(
             geometry_type=kind,
             crs=grid.crs.to_wkt(version="WKT2_2019") if grid.crs and grid.transform is not None else None,
             append=append,
+            layer_metadata=tags or None,
             layer_options=None if append else {"OVERWRITE": "YES"},
             # Older GIS programs warn about version 1.4, the default.
             dataset_options=None if path.exists() else {"VERSION": "1.2"},

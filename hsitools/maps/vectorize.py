@@ -63,10 +63,13 @@ def vectorize(
                 f"{source.scene.name} is not a map of classes: it holds fractions. {HOW_TO_DETECT}"
             )
         scene, layer, features = source.scene, "classes", _classes(source)
+        tags = {
+            key: text for key, text in source.tags.items() if key in ("HSITOOLS_METHOD", "HSITOOLS_INPUT")
+        }
     else:
         _check_limits(labels, threshold, share)
         scores = choose_band(labels, band)
-        scene, layer = scores.scene, "detections"
+        scene, layer, tags = scores.scene, "detections", {}
         features = _detections(scores, threshold, share, Path(output).parent)
     check_output(output, True, scene.files)
     if scene.grid.transform is None and scene.grid.has_position:
@@ -75,7 +78,7 @@ def vectorize(
             "polygons on the ground, map the output of `hsitools convert SCENE --north-up`."
         )
     with writing_layer(Path(output), layer, overwrite) as temporary, closing(features):
-        return write_features(temporary, layer, scene.grid, "Polygon", features)
+        return write_features(temporary, layer, scene.grid, "Polygon", features, tags)
 
 
 def _check_limits(labels: MapSource, threshold: float | None, share: float | None) -> None:

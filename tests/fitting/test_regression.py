@@ -111,8 +111,20 @@ def test_validation_never_trains_on_what_it_scores(cover):
     validation = hsitools.fit(mean_method(seen), "scene.tif", labels=plots(noise)).account["validation"]
     held = [np.setdiff1d(noise.astype("f4"), fold.targets) for fold in seen[:-1]]
     errors = np.concatenate([float(fold.targets.mean()) - own for fold, own in zip(seen, held, strict=False)])
-    assert len(errors) == 42 and validation["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-5)
+    stated = np.subtract(validation["predicted"], validation["measured"])
+    assert len(errors) == 42 and np.sort(stated) == pytest.approx(np.sort(errors), abs=1e-5)
+    assert validation["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.02)
     assert hsitools.fit("gpr", "scene.tif", labels="plots.gpkg").account["validation"]["r2"] < 0.1
+
+
+def test_the_error_has_an_interval_and_a_map_of_the_scene_gives_none(cli, cover):
+    plots(cover[tuple(np.transpose(PLACES))])
+    result = cli("run plsr scene.tif --labels plots.gpkg -o out.tif --report r.html --json")["validation"]
+    assert result["rmse_interval"][0] < result["rmse"] < result["rmse_interval"][1] < 2 * result["rmse"]
+    assert "95% interval" in Path("r.html").read_text("utf-8")
+    mapped = hsitools.load_model("out.model").predict("scene.tif")[0]
+    again = hsitools.fit("plsr", "scene.tif", labels=mapped).account["validation"]
+    assert again["rmse"] is None and "map that plsr made" in again["description"]
 
 
 def test_scans_of_one_sample_are_held_out_together(cover):
