@@ -22,6 +22,8 @@ FAMILIAR = 1.3
 PAIRED = 0.95
 """The share of the pixels that count. The farthest may be cloud, or cover that the training scenes lack."""
 STEPS = 30
+MANY_BANDS = 10
+"""With so many, the nearest pixel is a loose likeness, and pairing one way can shrink a scene."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,7 @@ class Reference:
 
         def misfit(level: Level) -> tuple[bool, float]:
             """The distance counts over the gain: else it would pay to shrink the scene to one spectrum."""
-            distance = float(np.median(self._nearest(level(y))[0]))
+            distance = float(np.median(self._distances(level(y)).amin(1).numpy()))
             return distance > FAMILIAR * usual, max(distance, usual / 2) / np.exp(np.log(level.gain).mean())
 
         if not misfit(unchanged)[0]:
@@ -63,15 +65,23 @@ class Reference:
         # Where a scene has few materials, its median leaps from one to another as their shares change.
         dark = np.percentile(self.spectra.double().numpy(), 10, axis=0) * spread + middle
         others = [Level(gain, dark - gain * np.percentile(y, 10, axis=0)), unchanged]
-        return min([*starts, *(self._refined(y, start) for start in starts + others)], key=misfit)
+        found = [*starts, *(self._refined(y, start) for start in starts + others)]
+        if len(middle) >= MANY_BANDS:
+            found.append(self._refined(y, starts[0], both_ways=True))
+        return min(found, key=misfit)
 
-    def _refined(self, y: np.ndarray, level: Level) -> Level:
-        """Pair each pixel with the nearest training one, fit each band's line to the pairs, and repeat."""
+    def _refined(self, y: np.ndarray, level: Level, both_ways: bool = False) -> Level:
+        """Pair each pixel with the nearest training one, fit each band's line to the pairs, and repeat.
+
+        `both_ways` also pairs training pixels with their nearest, and so asks that the scene has their cover.
+        """
         x, least = self.spectra.numpy() * self.spread.numpy() + self.middle.numpy(), level.gain / 4
         for _ in range(STEPS):
-            distances, nearest = self._nearest(level(y))
-            near = distances <= np.quantile(distances, PAIRED)
-            ours, theirs = x[nearest[near]], y[near]
+            distances = self._distances(level(y))
+            moved, kept = _pairs(distances)
+            if both_ways:
+                moved, kept = np.hstack([(moved, kept), _pairs(distances[:, :MOVED].T)[::-1]])
+            ours, theirs = x[kept], y[moved]
             centred = theirs - theirs.mean(axis=0)
             variance = np.square(centred).sum(axis=0)
             gain = np.divide(
@@ -81,10 +91,16 @@ class Reference:
             level = Level(gain, ours.mean(axis=0) - gain * theirs.mean(axis=0))
         return level
 
-    def _nearest(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _distances(self, y: np.ndarray) -> Tensor:
         placed = ((torch.from_numpy(y) - self.middle) / self.spread).clamp(-1e6, 1e6).float()
-        distances, nearest = torch.cdist(placed, self.spectra.float()).min(1)
-        return distances.numpy(), nearest.numpy()
+        return torch.cdist(placed, self.spectra.float())
+
+
+def _pairs(distances: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that count, and the nearest column to each."""
+    least, nearest = (part.numpy() for part in distances.min(1))
+    near = np.flatnonzero(least <= np.quantile(least, PAIRED))
+    return near, nearest[near]
 
 
 def _middle_and_spread(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,8 +35,8 @@ class Damping(Stage):
         # Channel by channel, as the projection stores them.
         z = x.flatten(0, -2).T
         excess = (self.weight @ z[-len(self.weight) :].square()).sub_(self.limit).clamp_min_(0)
-        divisors = torch.addr(z.new_ones(()), 1 / self.variances, excess)
-        return (z / divisors).T.unflatten(0, x.shape[:-1])
+        divisors = (excess * (1 / self.variances[:, None])).add_(1)
+        return torch.div(z, divisors, out=divisors).T.unflatten(0, x.shape[:-1])
 
 
 def damping(sample: Tensor, labelled: Tensor, classes: Tensor) -> Damping:

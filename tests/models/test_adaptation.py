@@ -3,8 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import rasterio
+import torch
 
 import hsitools
+from hsitools.models.adaptation import Reference
 from hsitools.testing import synthetic_scene
 
 TRAINING, OTHER = synthetic_scene(), synthetic_scene(seed=3)
@@ -68,3 +70,19 @@ def test_a_model_serves_another_real_date(real_data, years):
     with rasterio.open(target / "truth.tif") as raster:
         truth = raster.read(1)
     assert (model.predict(target / "cube.tif", adapt=True).values == truth)[truth > 0].mean() > 0.6
+
+
+def test_a_city_from_another_real_sensor_is_not_shrunk_into_a_corner(real_data):
+    cubes = [
+        hsitools.open_cube(real_data / "scenes/potsdam/cube.tif"),
+        hsitools.open_cube(real_data / "files/enmap-berlin/EnMAP_BerlinUrbanGradient.bsq", scale=1e-4),
+    ]
+    samples = []
+    for cube in cubes:
+        bands = np.abs(
+            cube.wavelength.values - np.r_[480:1300:30, 1550:1750:40, 2050:2400:30][:, None]
+        ).argmin(1)
+        x = cube[bands].values.reshape(len(bands), -1).T
+        samples.append(torch.from_numpy(np.random.default_rng(0).permutation(x[~np.isnan(x).any(1)])[:4096]))
+    # Both hold reflectance, so the gain should be about 1.
+    assert 0.8 < np.median(Reference.of(samples[0]).adaptation(samples[1]).gain) < 1.6
