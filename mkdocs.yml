@@ -8,6 +8,7 @@ theme:
 nav:
   - Start: index.md
   - Choosing a method: choosing.md
+  - The viewer: view.md
   - Inputs: inputs.md
   - Converting cubes: convert.md
   - Formats: formats.md

@@ -33,6 +33,7 @@ from .models.model import load_model as load_model
 from .reports.plot import plot as plot
 from .sample import write_sample as write_sample
 from .scene import Scene as Scene
+from .view import view as view
 
 __version__: str
 from .io.libraries.open import open_library as open_library

@@ -1,6 +1,6 @@
 """A little of everything that hsitools asks of its dependencies. CI runs this at their minimum versions too.
 
-So it needs only pytest, and the extras `sample` and `cluster`.
+So it needs only pytest, and the extras `sample`, `cluster` and `view`.
 """
 
 import ast
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tomllib
+import urllib.request
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def is_the_truth(labels):
 def test_every_imported_package_is_declared_with_a_minimum():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     extras = project["optional-dependencies"]
-    wanted = [*project["dependencies"], *extras["sample"], *extras["cluster"]]
+    wanted = [*project["dependencies"], *extras["sample"], *extras["cluster"], *extras["view"]]
     assert all(">=" in line for line in wanted)
     declared = {
         name.replace("-", "_") for line in wanted for name in re.findall(r"[\w-]+", line.split(">")[0])
@@ -144,6 +145,12 @@ def test_lazy_arrays_go_through_cached_layers(probe):
     hsitools.write_features(model, "a.tif", "features.zarr")
     stored = xr.open_zarr("features.zarr", consolidated=False)["features"]
     assert np.allclose(stored, model.features("a.tif"))
+
+
+def test_the_viewer_serves_its_page():
+    with hsitools.view(SCENE.write("a.tif"), SCENE.write_truth("truth.tif"), browser=False) as viewer:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert b"56 \xc3\x97 48 pixels" in direct.open(viewer.url).read()
 
 
 def test_a_cluster_maps_a_scene(read):

@@ -18,7 +18,7 @@ from hsitools.io.files.sharing import keeping_files_open
 from hsitools.wording import CONTROLS, printable, some
 
 COMMANDS = (
-    *("sample", "info", "plugins", "run", "apply", "features", "convert", "points", "evaluate"),
+    *("sample", "info", "view", "plugins", "run", "apply", "features", "convert", "points", "evaluate"),
     *("legend", "relabel", "vectorize", "report", "spectra", "benchmark", "cache", "new-plugin"),
     "qgis-plugin",
 )

@@ -1,0 +1,1 @@
+"""The widgets. Each part sets them from the session, and holds nothing that a reload would lose."""
