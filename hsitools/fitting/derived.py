@@ -29,6 +29,9 @@ class Derived(NamedTuple):
     same_scene: bool = False
     warning: str = ""
 
+    def told(self, validation: dict[str, Any]) -> dict[str, Any]:
+        return validation | {"description": f"{validation['description']} {self.warning}".strip()}
+
 
 def derived_labels(labels: Any, field: str | None, pool: Pool) -> Derived:
     """A map is of the same scene if it names a file of that name, or lies on the same grid."""
@@ -44,7 +47,7 @@ def derived_labels(labels: Any, field: str | None, pool: Pool) -> Derived:
         if any(PureWindowsPath(scene.name).name == name or scene.grid == grid for scene in scenes):
             remedy = "For that, check a sample on the ground: see `hsitools points`."
             return Derived(True, f"{origin}. Agreeing with it is not accuracy, so none is given. {remedy}")
-        found = Derived(False, f" {origin}, so the figures are agreement with that map, errors included.")
+        found = Derived(False, f"{origin}, so any figure is agreement with that map, errors included.")
     return found
 
 

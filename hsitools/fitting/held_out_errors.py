@@ -26,7 +26,7 @@ MOST_PAIRS = 2000
 
 
 def unmeasured(description: str) -> dict[str, Any]:
-    empty = {"rmse_interval": None, "folds": 0, "measured": [], "predicted": []}
+    empty: dict[str, Any] = {"rmse_interval": None, "folds": 0, "measured": [], "predicted": []}
     return Errors(None, None, None, 0).as_dict() | empty | {"description": description}
 
 

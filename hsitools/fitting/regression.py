@@ -65,9 +65,8 @@ def _validation(recipe: Recipe, pool: Pool, data: FitData) -> dict[str, Any]:
     on_ground = recipe.library is None
     derived = derived_labels(recipe.labels, recipe.shared.label_field, pool) if on_ground else Derived()
     if derived.same_scene:
-        return unmeasured(derived.warning)
-    found = validate_numbers(data, lambda fold: call_method(recipe, fold)[0], on_ground)
-    return found | {"description": found["description"] + derived.warning * bool(found["count"])}
+        return derived.told(unmeasured(""))
+    return derived.told(validate_numbers(data, lambda fold: call_method(recipe, fold)[0], on_ground))
 
 
 def _on_scenes(data: FitData, recipe: Recipe, account: dict[str, Any]) -> Source:

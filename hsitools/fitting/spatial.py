@@ -19,6 +19,9 @@ RIDGE = 0.001
 WITH_LABELS = {"detail": True, "own_weight": 0.3}
 """Labels can tell where fine detail matters, so more of it is kept. Without them it scatters clusters."""
 
+LEAST_WITH_LABELS = 2
+"""A smaller radius gains a classifier less than it may lose by seeing components in place of bands."""
+
 DOUBT, MARGIN = 0.025, 0.01
 """Smoothing at another radius than the scene's own must gain `MARGIN` in all but `DOUBT` of the draws."""
 
@@ -37,9 +40,10 @@ def with_context(data: FitData, folds: CrossValidation | None, radius: int | Non
     context = _remembered(data)
     reason = "as --spatial-radius asks"
     if radius is None:
-        radius, reason = context.radius, "from the scene's noise"
+        radius = 0 if folds and context.radius < LEAST_WITH_LABELS else context.radius
+        reason = "from the scene's noise"
         if folds and folds.split.folds:
-            radius, reason = _validated(folds, context)
+            radius, reason = _validated(folds, context, radius)
     data.note(f"Spatial context: {f'radius {radius}' if radius else 'none'}, {reason}.")
     return _stages(data, context, radius)
 
@@ -59,18 +63,18 @@ def _stages(data: FitData, context: Context, radius: int) -> list[Stage]:
     return [context.components, context.smoothing(radius, replaces_spectra=True, **fields)] if radius else []
 
 
-def _validated(folds: CrossValidation, context: Context) -> tuple[int, str]:
-    """The scene's own radius, or the best of those that are clearly right more often; and the evidence."""
+def _validated(folds: CrossValidation, context: Context, own: int) -> tuple[int, str]:
+    """The scene's `own` radius, or the best of those that are clearly right more often; and the evidence."""
     # Few candidates, since each costs a fit for each fold.
-    radii = sorted({0, context.radius or 2, WIDEST})
+    radii = sorted({0, own or LEAST_WITH_LABELS, WIDEST})
     draws = {radius: folds.draws(_stages(folds.data, context, radius)) for radius in radii}
 
     def is_better(radius: int) -> bool:
-        gains = draws[radius] - draws[context.radius]
+        gains = draws[radius] - draws[own]
         return bool(np.quantile(gains, DOUBT) > MARGIN if radius else np.quantile(gains, DOUBT_OF_NONE) > 0)
 
-    best = max(filter(is_better, radii), key=lambda radius: draws[radius].mean(), default=context.radius)
+    best = max(filter(is_better, radii), key=lambda radius: draws[radius].mean(), default=own)
     evidence = ", ".join(f"{draws[radius].mean():.0%} right at {radius}" for radius in radii)
-    if best == context.radius:
+    if best == own:
         return best, f"from the scene's noise, and not clearly beaten by validation ({evidence})"
     return best, f"by validation ({evidence})"

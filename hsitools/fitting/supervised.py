@@ -50,15 +50,16 @@ def learn(pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) ->
 
     folds = CrossValidation(data, lambda fold: call_method(recipe, fold)[0])
     context = spatial_context(recipe, data, folds)
-    own = call_method(recipe, data.behind(context))[0]
+    derived = None
     if recipe.shared.validate and recipe.library is None:
         derived = derived_labels(recipe.labels, recipe.shared.label_field, pool)
-        if derived.same_scene:
-            found = Validation(None, derived.warning)
-        else:
-            found = folds.validate(context, own, legend.names)
-            found = replace(found, description=found.description + derived.warning * bool(found.accuracy))
-        account["validation"] = found.as_dict()
+    if derived and not derived.same_scene:
+        # The last fit that a method sees is the one that is kept.
+        folds.predicted(context)
+    own = call_method(recipe, data.behind(context))[0]
+    if derived:
+        found = Validation(None, "") if derived.same_scene else folds.validate(context, own, legend.names)
+        account["validation"] = derived.told(found.as_dict())
     stages = context + own
     spectra = data.behind(stages[: spectra_level(stages)])
     pixels, classes, _ = spectra.labelled()

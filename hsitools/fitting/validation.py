@@ -56,7 +56,8 @@ class Validation:
     by_distance: list[dict[str, Any]] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
-        figures = self.accuracy.as_dict() if self.accuracy else dict.fromkeys(("oa", "aa", "kappa"))
+        figures: dict[str, Any] = dict.fromkeys(("oa", "aa", "kappa"))
+        figures |= self.accuracy.as_dict() if self.accuracy else {}
         if self.counts:
             figures |= {"pixels": self.counts.pixels, "confusion": self.counts.confusion.tolist()}
             for row, pixels in zip(figures["classes"], self.counts.confusion.sum(1).tolist(), strict=True):
@@ -96,8 +97,10 @@ class CrossValidation:
 
     def predicted(self, context: Chain) -> np.ndarray:
         """The class that each scored pixel gets from the fold that held it out."""
+        if not (folds := self.split.folds):
+            return np.empty(0, np.int64)
         if (key := chain_key(context)) not in self._predicted:
-            data, split, folds = self.data.behind(context), self.split, self.split.folds
+            data, split = self.data.behind(context), self.split
             predicted = np.empty(len(split.fold), np.int64)
             for index in data.steps(len(folds), "Validating"):
                 held_out = split.fold == folds[index]
