@@ -97,7 +97,9 @@ def noise(folder, draws, _):
     header("Kappa on noise", *(f"draw {draw}" for draw in draws))
     profile = {key: scenes.read(scenes.sample())[1][key] for key in ("crs", "transform")}
     for draw in draws:
-        with rasterio.open(folder / f"{draw}.tif", "w", "GTiff", 768, 768, 30, dtype="i2", **profile) as cube:
+        with rasterio.open(
+            folder / f"{draw}.tif", "w", "GTiff", 768, 768, 30, dtype="int16", **profile
+        ) as cube:
             cube.write(np.random.default_rng(draw).normal(3000, 300, (30, 768, 768)).astype("i2"))
     settings = {"labels": scenes.sample().with_name("training.gpkg"), "progress": False, "cache": False}
     variants = {"": {}, " --spatial": {"spatial": True}, " --spatial-radius 8": {"spatial_radius": 8}}
