@@ -31,7 +31,7 @@ from hsitools.models.compatibility import serve
 from hsitools.models.model import Model
 from hsitools.models.output import Arrays, Output
 from hsitools.scene import Scene
-from hsitools.wording import counted
+from hsitools.wording import counted, some
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,15 @@ class Mapper:
     ) -> None:
         self.engine, self.model, self.output = engine, model, model.output
         self.inputs = inputs
+        self.notes: list[str] = []
         rasters = {"map", *extras} - {"report"}
         if legend_file is not None and isinstance(self.output, Classes):
             from hsitools.maps.table import Table
 
-            self.output = replace(self.output, edits=Table.read(legend_file).edit(self.output.possible))
+            _, lookup = edits = Table.read(legend_file).edit(self.output.possible)
+            if gone := [entry.name for entry in self.output.possible.entries if not lookup[entry.value]]:
+                self.notes.append(f"Classes that {legend_file.name} sends to nodata: {some(gone, 20)}.")
+            self.output = replace(self.output, edits=edits)
         self.channels = sum(len(self.output.bands(raster)) for raster in rasters)
         # A report can get its few probabilities from the spectra, unless the chain needs more than those.
         if "report" in extras and any(stage.spatial for stage in model.stages):
@@ -102,7 +106,7 @@ class Mapper:
             if isinstance(output, Classes):
                 facts["spectra"] = output.references(self.model.stages) | facts["spectra"]
             write_report(paths["report"], glance.report(finished, tally, summary, facts))
-        notes = list(_notes(scene, summary))
+        notes = [*self.notes, *_notes(scene, summary)]
         for note in [*view.notes[len(scene.notes) :], *notes]:
             logging.getLogger("hsitools").info(f"{scene.name}: {note}")
         return {

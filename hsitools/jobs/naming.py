@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hsitools.errors import HsiError, OptionError
 from hsitools.identity import fingerprint
@@ -13,6 +14,9 @@ from hsitools.legend import FitMark, Legend
 from hsitools.maps.open import Map, open_map
 from hsitools.models.classes import Classes
 from hsitools.models.model import Model
+
+if TYPE_CHECKING:
+    from hsitools.maps.table import Table
 
 
 def meaning_of(model: Model, legend_digest: str | None = None) -> str:
@@ -34,8 +38,7 @@ def check_legend(legend: Path | None, model: Model, replaced: Iterable[Path] = (
 
     table = Table.read(legend)
     table.require_fit(_mark(model), f"this {model.method} model")
-    edited = table.edit(model.output.possible)[0]
-    if edited.clusters or table.fits or not model.legend.clusters:
+    if not _changes_classes(table, model.output.possible) or table.fits or not model.legend.clusters:
         return
     if (replaced := list(replaced)) and not any(map(stamp_on, replaced)):
         logging.getLogger("hsitools").warning(
@@ -55,7 +58,12 @@ def gives_names(legend: Path) -> bool:
     from hsitools.maps.table import Table
 
     table = Table.read(legend)
-    return not table.edit(Legend.build(table.rows, clusters=True))[0].clusters
+    return _changes_classes(table, Legend.build(table.rows, clusters=True))
+
+
+def _changes_classes(table: Table, legend: Legend) -> bool:
+    """Whether it names any, merges any, or sends any to nodata."""
+    return table.edit(legend)[0].names != legend.names
 
 
 def made_all(model: Model, maps: Iterable[Path]) -> bool:

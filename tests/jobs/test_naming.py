@@ -134,3 +134,23 @@ def test_a_new_fit_says_that_it_cannot_check_a_table_made_by_hand(cli):
     assert doubt not in cli("run kmeans a.tif -k 3 -o first.tif --legend legend.csv --overwrite").stderr
     assert doubt not in cli("apply first.model lake.tif -o same.tif --legend legend.csv").stderr
     assert doubt in cli("run kmeans lake.tif -k 3 -o other.tif --legend legend.csv").stderr
+
+
+@pytest.mark.parametrize("name", ["nodata", "Cluster 1"])
+def test_a_table_that_only_drops_or_merges_clusters_belongs_to_its_fit_too(cli, name):
+    cli("run kmeans a.tif -k 3 -o map.tif")
+    Path("legend.csv").write_text(f"value,name\n1,Cluster 1\n2,Cluster 2\n3,{name}\n")
+    before = files()
+    refit = "run kmeans lake.tif -k 3 -o map.tif --legend legend.csv --overwrite"
+    assert "misname" in cli(refit, status=1).stderr
+    assert "--per-scene" in cli(f"{ALL} --per-scene --legend legend.csv", status=2).stderr
+    assert files() == before
+    Path("legend.csv").write_text("value,name,color\n1,Cluster 1,red\n2,Cluster 2,\n3,Cluster 3,\n")
+    cli(refit)
+
+
+def test_the_summary_names_the_classes_that_a_table_sends_to_nodata(cli):
+    cli("run kmeans a.tif -k 3 -o map.tif")
+    Path("legend.csv").write_text("value,name\n1,Crop\n2,Soil\n3,no data\n")
+    notes = cli("apply map.model b.tif --legend legend.csv --json")["scenes"][0]["notes"]
+    assert notes == ["Classes that legend.csv sends to nodata: Cluster 3."]
