@@ -51,7 +51,7 @@ def write_features(
         pipeline = engine.pipeline(view, bands, fitted.stages, scratch=space.folder, channels=len(names))
         work = TileWork(fitted.output, ["map"], None)
         finished = compute_tiles(engine, pipeline, work, work.names, space.folder, "Computing features")
-        tiles, tags = finished.read("map"), fitted.tags(opened)
+        tiles, tags = finished.read("map"), fitted.tags(opened, inputs)
         if output.suffix.lower() == ".zarr":
             _write_store(output, opened.grid, tiles, (len(names), *finished.windows[0].shape), tags)
         else:

@@ -95,7 +95,7 @@ class Mapper:
         finished = compute_tiles(engine, pipeline, work, names, folder, f"Mapping {Path(scene.name).name}")
 
         tally, fill = finished.totals("tally", "fill")
-        tags = self.model.tags(scene) | {KEY_TAG: str(stamp)}
+        tags = self.model.tags(scene, self.inputs) | {KEY_TAG: str(stamp)}
         summary = output.write(paths, scene.grid, finished.read, tally, tags)
         summary["fill_pixels"] = int(fill)
         if glance:

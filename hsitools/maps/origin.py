@@ -26,8 +26,11 @@ def named_scene(tags: Mapping[str, str], files: Sequence[str]) -> str | None:
 
 
 def input_options(tags: Mapping[str, str]) -> dict[str, Any]:
-    """Those of a map's input options that its record, which is text, gives back exactly."""
-    recorded = json.loads(tags.get("HSITOOLS_OPTIONS", "{}"))
+    """Those of a map's input options that its record, which is text, gives back exactly.
+
+    A map that lacks a record of its own has that of its fit.
+    """
+    recorded = json.loads(tags.get("HSITOOLS_INPUT_OPTIONS") or tags.get("HSITOOLS_OPTIONS", "{}"))
     options: dict[str, Any] = {
         key: recorded[key]
         for key in ("bands", "wavelengths")
@@ -38,16 +41,22 @@ def input_options(tags: Mapping[str, str]) -> dict[str, Any]:
 
 
 def history(tags: Mapping[str, str]) -> list[str]:
-    """A sentence for the run that made a map, and one for each `relabel`."""
+    """Sentences on the run that made a map, and one for each `relabel`."""
     lines = []
     if method := tags.get("HSITOOLS_METHOD"):
-        recorded = json.loads(tags.get("HSITOOLS_OPTIONS", "{}"))
-        options = ", ".join(f"{name}={value}" for name, value in recorded.items() if value is not None)
+        fitted, read = (
+            _listed(tags.get(tag, "{}")) for tag in ("HSITOOLS_OPTIONS", "HSITOOLS_INPUT_OPTIONS")
+        )
         scene = f" from {tags['HSITOOLS_INPUT']}" if "HSITOOLS_INPUT" in tags else ""
-        lines.append(f"Made by {method}{scene}{f', with {options}' * bool(options)}.")
+        lines.append(f"Made by {method}{scene}{f', fitted with {fitted}' * bool(fitted)}.")
+        lines += [f"The scene was read with {read}."] if read else []
     for step in json.loads(tags.get("HSITOOLS_RELABEL", "[]")):
         edits = [f"{old} became {new or 'nodata'}" for old, new in step["merged"].items()]
         edits += [f"sieved at {counted(step['sieve'], 'pixel')}"] if step["sieve"] else []
         edits += [f"painted with {step['paint']}"] if "paint" in step else []
         lines.append(f"Relabelled: {', '.join(edits) or 'names or colours alone'}.")
     return lines
+
+
+def _listed(options: str) -> str:
+    return ", ".join(f"{name}={value}" for name, value in json.loads(options).items() if value is not None)

@@ -54,7 +54,7 @@ def lazy_raster(model: Model, source: Any, raster: str, options: dict[str, Any])
         )
         name = "values" if raster == "map" else "probabilities"
         result = xr.DataArray(array.transpose(2, 0, 1), {"band": bands, **units}, ("band", "y", "x"), name)
-    result = georeference(result.assign_attrs(model.tags(scene)), scene.grid)
+    result = georeference(result.assign_attrs(model.tags(scene, inputs)), scene.grid)
     result.encoding["made_from"] = scene.files
     return result
 

@@ -148,8 +148,11 @@ class Model:
         )
         return digest([described, *meaning, asdict(self.signature.bands)], tensors)
 
-    def tags(self, scene: Scene) -> dict[str, str]:
-        """What a raster made from `scene` records of its making."""
+    def tags(self, scene: Scene, inputs: Inputs) -> dict[str, str]:
+        """What a raster records of its making, from `scene` as it was read with `inputs`."""
+        # The fit's choice of bands holds for any scene of its sensor. Its other input options do not.
+        same_sensor = scene.bands == self.signature.bands.count and not inputs.resample
+        chosen = {key: self.options[key] for key in ("bands", "wavelengths") if key in self.options}
         return {
             "HSITOOLS_VERSION": __version__,
             "HSITOOLS_METHOD": self.method,
@@ -157,6 +160,7 @@ class Model:
             "HSITOOLS_OPTIONS": json.dumps(self.options),
             "HSITOOLS_MODEL": self.key,
             "HSITOOLS_INPUT": scene.name,
+            "HSITOOLS_INPUT_OPTIONS": json.dumps((chosen if same_sensor else {}) | inputs.described),
         } | trained_tag(self.account.get("trained_on", ()), self.was_fitted_on(scene))
 
     def was_fitted_on(self, scene: Scene) -> bool:

@@ -1,5 +1,6 @@
 import base64
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -159,3 +160,22 @@ def test_bad_commands_write_nothing(scene, save_map, cli, command, status, messa
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in cli(f"report {command}", status).stderr
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(("fitted", "applied"), [({"scale": 0.1}, {}), ({}, {"scale": 0.1})])
+def test_an_applied_map_s_scene_is_read_as_it_was_for_the_map(scene, read, fitted, applied, lazy):
+    for name, options in (("first.tif", fitted), ("second.tif", applied)):
+        valid = scene.values[4:]
+        replace(scene, values=valid // 2 * (10 if options else 1), grid=replace(scene.grid, height=36)).write(
+            name
+        )
+    model = hsitools.fit("kmeans", "first.tif", clusters=2, bands="3-", **fitted)
+    if lazy:
+        hsitools.write_map(model.predict("second.tif", **applied), "map.tif")
+    else:
+        hsitools.apply(model, "second.tif", "map.tif", **applied)
+    hsitools.report("map.tif", "map.html")
+    expected = [(valid // 2)[read("map.tif") == value, 2:].mean(axis=0) for value in (1, 2)]
+    np.testing.assert_allclose(means("map.html"), expected, rtol=1e-4)
+    assert ("read with bands=3-, scale=0.1." in page("map.html")) == bool(applied)
