@@ -94,6 +94,9 @@ class Manifest:
     def enter(self, place: str, summary: dict[str, Any]) -> None:
         """Note a scene's outcome, while `editing`."""
         earlier = {key: value for key, value in self.entries.get(place, {}).items() if key != "error"}
+        if summary["status"] == "done":
+            # The figures are the new map's alone. Files that this run left alone are still there.
+            earlier = {key: value for key, value in earlier.items() if key in (*FILES, "sha256")}
         files = {key: Path(summary[key]).name for key in FILES if key in summary}
         self.entries[place] = earlier | summary | files | {"method": self.method, "source": place}
         if Path(place).exists():
