@@ -25,6 +25,7 @@ from hsitools.fitting.stripes import destripe_pool
 from hsitools.fitting.supervised import learn
 from hsitools.fitting.unsaved import model_class
 from hsitools.fitting.unsupervised import discover
+from hsitools.identity import fingerprint
 from hsitools.io.scenes.inputs import as_list
 from hsitools.io.scenes.nodata import met_fill
 from hsitools.models.adaptation import Reference
@@ -94,6 +95,8 @@ def _fit(engine: Engine, recipe: Recipe, scenes: Sequence[Scene], key: str) -> M
 def _fit_pool(engine: Engine, recipe: Recipe, pool: Pool, key: str | None) -> Model:
     task, fitted_on = TASKS[recipe.method.task], [member.given for member in pool.members]
     data_key = recipe.data_key([member.scene for member in pool.members], engine.device)
+    # A scene that is left out has still had a say in the bands, and in the others' shares of the sample.
+    data_key = data_key and fingerprint(data_key, pool.bands, [len(m.seen.places) for m in pool.members])
     data = FitData(engine, pool, data_key, recipe.shared.seed, notes=list(pool.notes))
     if not len(data.sample(PIXELS)):
         raise HsiError(
