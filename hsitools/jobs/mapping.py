@@ -107,7 +107,7 @@ class Mapper:
                 facts["spectra"] = output.references(self.model.stages) | facts["spectra"]
             write_report(paths["report"], glance.report(finished, tally, summary, facts))
         notes = [*self.notes, *_notes(scene, summary)]
-        for note in [*view.notes[len(scene.notes) :], *notes]:
+        for note in notes:
             logging.getLogger("hsitools").info(f"{scene.name}: {note}")
         return {
             "status": "done",

@@ -146,6 +146,8 @@ def serve(engine: Engine, model: Model, scene: Scene, inputs: Inputs) -> Served:
             levelling, notes = levelling.joined([Arrival(scene, view, bands)], engine.each, keep_ties=False)
             view, line = replace(view, notes=(*view.notes, *notes)), levelling.lines[-1]
         view = levelled(view, bands, line.level)
+    for note in view.notes[len(scene.notes) :]:
+        logging.getLogger("hsitools").info(f"{scene.name}: {note}")
     if signature.bands.any_scene or scene.identity in known:
         return Served(view, bands, known.get(scene.identity, 0.0))
     return Served(view, bands, signature.admit(view, bands, survey(view, 2 * PIXELS, engine.each)))

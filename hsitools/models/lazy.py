@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import uuid
 import weakref
 from functools import partial
@@ -36,8 +35,6 @@ def lazy_raster(model: Model, source: Any, raster: str, options: dict[str, Any])
     inputs = Inputs.take(options)
     scene, engine = inputs.open(source), Engine(take_settings(options))
     served = serve(engine, model, scene, inputs)
-    for note in served.scene.notes[len(scene.notes) :]:
-        logging.getLogger("hsitools").info(f"{scene.name}: {note}")
     stages = output.chain(model.stages, [raster])
     pipeline = engine.pipeline(served.scene, served.bands, stages, channels=len(bands))
     # The cache's leases and the scratch folder last for as long as any graph holds the pipeline.
