@@ -21,6 +21,7 @@ from hsitools.io.files.vector_files import journals
 from hsitools.io.labels.reproject import through
 from hsitools.io.rasters.write import map_files, write_labels
 from hsitools.legend import Legend
+from hsitools.paths import local_path
 
 CLASSES = (
     *("Alfalfa", "Corn-notill", "Corn-mintill", "Corn", "Grass-pasture", "Grass-trees"),
@@ -47,7 +48,7 @@ def write_sample(folder: str | PathLike = ".", *, overwrite: bool = False) -> di
         Each of the three paths, and whether it was written now.
     """
     paths = scene, truth, training = [
-        Path(folder, name) for name in ("scene.tif", "truth.tif", "training.gpkg")
+        local_path(folder) / name for name in ("scene.tif", "truth.tif", "training.gpkg")
     ]
     wanted = {path: overwrite or not path.exists() for path in paths}
     for path in paths:

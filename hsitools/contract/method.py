@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from hsitools.contract.needs import NeededBand
 from hsitools.contract.task import TASKS, TaskName
 from hsitools.errors import HsiError, OptionError, flag
+from hsitools.paths import local_path
 
 if TYPE_CHECKING:
     from hsitools.fitting.data import FitData
@@ -138,7 +139,7 @@ class Option:
         for name, bound in self.limits.items():
             if not _BOUNDS[name](value, bound):
                 raise OptionError(f"{flag(self.name)} must be {name.replace('_', ' ')} {bound}, not {value}.")
-        return self.kind(value)
+        return local_path(value) if self.kind is Path else self.kind(value)
 
 
 def describe_options(options: type) -> list[Option]:

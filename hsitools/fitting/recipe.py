@@ -20,6 +20,7 @@ from hsitools.identity import file_digest, fingerprint, identify, source_fingerp
 from hsitools.io.files.file import is_local, redact, with_remote_files
 from hsitools.io.files.vector_files import split_layer
 from hsitools.io.scenes.inputs import Inputs, content_key, name_of
+from hsitools.paths import expanded
 from hsitools.wording import some
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ class Recipe:
                     f"{method.name} learns a column of {library.name}. Name it with --label-field. "
                     f"The table's other columns are: {some(list(library.fields), 30) or 'none'}."
                 )
-        return cls(method, options, shared, clusters, teachers.get("labels"), inputs, library, estimator)
+        labels = expanded(teachers.get("labels"))
+        return cls(method, options, shared, clusters, labels, inputs, library, estimator)
 
     @property
     def described(self) -> dict[str, Any]:

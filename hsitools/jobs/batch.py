@@ -19,6 +19,7 @@ from hsitools.io.files.file import redact
 from hsitools.io.scenes.inputs import Inputs
 from hsitools.jobs.manifest import Manifest
 from hsitools.jobs.outputs import Outputs
+from hsitools.paths import expanded, local_path
 from hsitools.scene import Scene
 
 RECORDING_SHARE = 0.02
@@ -56,7 +57,7 @@ class Batch:
         self.manifest: Manifest | None = None
         self._recorded: dict[str, dict[str, Any]] = {}
         self._next_record = 0.0
-        self._output = Path(output).expanduser() if output else None
+        self._output = local_path(output) if output else None
         if output and self._output and (os.fspath(output).endswith(("/", os.sep)) or self._output.is_dir()):
             self.manifest = Manifest(self._output, method)
         elif len(sources) > 1:
@@ -64,7 +65,7 @@ class Batch:
                 raise OptionError(f"With several scenes, --output is a folder, not the file {output}.")
             self.manifest = Manifest(self._output or Path(), method)
         for source in sources:
-            self._add(source)
+            self._add(expanded(source))
         if not self.targets:
             raise HsiError("Every file named is an output of an earlier run. Name the scenes.")
 

@@ -22,6 +22,7 @@ from hsitools.jobs.outputs import Stamp
 from hsitools.jobs.resume import work_key, workspace
 from hsitools.models.compatibility import serve
 from hsitools.models.model import Model, load_model
+from hsitools.paths import expanded, local_path
 
 
 def write_features(
@@ -36,7 +37,7 @@ def write_features(
         overwrite: Whether to replace an output that exists.
         **options: Input and running options.
     """
-    output = Path(output).expanduser()
+    model, scene, output = expanded(model), expanded(scene), local_path(output)
     fitted = (model if isinstance(model, Model) else load_model(model)).up_to_features()
     opened = (inputs := Inputs.take(options)).open(scene)
     if output.suffix.lower() not in (".tif", ".tiff", ".zarr"):

@@ -23,6 +23,7 @@ from hsitools.jobs.naming import check_legend, meaning_of
 from hsitools.jobs.outputs import Stamp, stamp_on
 from hsitools.jobs.resume import work_key, workspace
 from hsitools.models.model import Model
+from hsitools.paths import local_path
 from hsitools.scene import Scene
 
 EXTRAS = ("confidence", "memberships", "report")
@@ -165,14 +166,12 @@ def start_job(
     files: list[str],
 ) -> Iterator[Job]:
     """Take the options that are left, and read every scene's header."""
-    extras = {name: Path(path).expanduser() for name in EXTRAS if (path := options.pop(name, None))}
-    overwrite, legend = bool(options.pop("overwrite", False)), options.pop("legend", None)
-    classify_all = bool(options.pop("classify_all", False))
-    if legend is not None and not Path(legend).is_file():
+    extras = {name: local_path(path) for name in EXTRAS if (path := options.pop(name, None))}
+    overwrite, classify_all = (bool(options.pop(name, False)) for name in ("overwrite", "classify_all"))
+    legend = None if (table := options.pop("legend", None)) is None else local_path(table)
+    if legend is not None and not legend.is_file():
         raise HsiError(f"There is no legend file {legend}. `hsitools legend MAP -o FILE` writes one to edit.")
     with Engine(take_settings(options)) as engine:
         engine.check()
         batch = Batch(method, as_list(scenes), inputs, output, extras)
-        yield Job(
-            engine, batch, overwrite, legend and Path(legend), [*files, *filter(None, [legend])], classify_all
-        )
+        yield Job(engine, batch, overwrite, legend, [*files, str(legend)] if legend else files, classify_all)

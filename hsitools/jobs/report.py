@@ -22,6 +22,7 @@ from hsitools.io.scenes.inputs import Inputs, as_list
 from hsitools.maps.open import Map
 from hsitools.maps.origin import history, input_options, named_scene
 from hsitools.maps.values import ValueMap, open_finished
+from hsitools.paths import local_path
 from hsitools.reports.beneath import Beneath
 from hsitools.reports.classes import commonest
 from hsitools.reports.detections import ScoreReport, find_peaks, highest_peaks
@@ -64,7 +65,7 @@ def report(
     title = Path(source.scene.name).name
     if output is None and not isinstance(labels, str | os.PathLike):
         raise OptionError("An array has no name for its report. Give --output.")
-    path = Path(output or f"{Path(title).stem}_report.html").expanduser()
+    path = local_path(output or f"{Path(title).stem}_report.html")
     if (suffix := path.suffix.lower()) not in (*PAGES, *PICTURES):
         raise OptionError(
             f"Cannot write {path}. End the name in .html for a page, or .png, .jpg, .pdf or .svg."

@@ -24,6 +24,7 @@ from hsitools.jobs.outputs import stamp_on
 from hsitools.jobs.resume import work_key, workspace
 from hsitools.models.classes import Classes
 from hsitools.models.model import Model, load_model
+from hsitools.paths import local_path
 from hsitools.scene import Scene
 
 if TYPE_CHECKING:
@@ -52,13 +53,13 @@ def run(
             `report="report.html"`, `validate=False`, `cache=False`.
     """
     recipe = Recipe.take(method, options)
-    library = options.pop("endmembers", None) if TASKS[recipe.method.task].endmembers else None
+    endmember_file = options.pop("endmembers", None) if TASKS[recipe.method.task].endmembers else None
     with start_job(recipe.method.name, scenes, output, recipe.inputs, options, recipe.files) as job:
         endmembers = None
-        if library is not None:
+        if endmember_file is not None:
             from hsitools.jobs.endmembers import EndmemberFile
 
-            endmembers = EndmemberFile(Path(library).expanduser(), job)
+            endmembers = EndmemberFile(local_path(endmember_file), job)
             endmembers.check_name(per_scene)
         if (manifest := job.batch.manifest) and not per_scene:
             summary = job.finish(_run_campaign(job, recipe, manifest.model, endmembers), manifest.model)
@@ -71,7 +72,7 @@ def apply(
     model: Model | PathLike, scenes: Any, output: PathLike | None = None, **options: Any
 ) -> dict[str, Any]:
     """Map scenes with a fitted model or a model file, as `hsitools apply` does. Otherwise as `run`."""
-    path, fitted = (None, model) if isinstance(model, Model) else (Path(model), load_model(model))
+    path, fitted = (None, model) if isinstance(model, Model) else (local_path(model), load_model(model))
     files = [str(path)] if path else []
     with start_job(fitted.method, scenes, output, Inputs.take(options), options, files) as job:
         job.applied, job.keeps_model = True, False

@@ -18,6 +18,7 @@ from hsitools.io.rasters.write import check_map_output, write_labels
 from hsitools.legend import Legend
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.table import Table, rename
+from hsitools.paths import expanded
 from hsitools.wording import some
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def relabel(
         )
     if label_field is not None and paint is None:
         raise OptionError("--label-field names a field of the --paint file. Give that too, or leave it out.")
+    legend, output, paint = map(expanded, (legend, output, paint))
     source = open_map(labels)
     tables = [] if legend is None or isinstance(legend, Mapping) else [legend]
     check_map_output(output, overwrite, [*source.files, *tables])

@@ -20,6 +20,7 @@ from hsitools.maps.detections import ranked, threshold_for
 from hsitools.maps.geopackage import Features, write_features, writing_layer
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.polygons import trace
+from hsitools.paths import local_path
 
 if TYPE_CHECKING:
     from hsitools.maps.open import MapSource
@@ -50,7 +51,8 @@ def vectorize(
         share: Detect this fraction of the valid pixels, those with the highest scores.
         band: The band of scores, by its name or its number from 1.
     """
-    if Path(output).suffix.lower() != ".gpkg":
+    output = local_path(output)
+    if output.suffix.lower() != ".gpkg":
         raise HsiError(f"Cannot write {output}: polygons go in a GeoPackage. Give a name that ends in .gpkg.")
     if threshold is None and share is None:
         if band is not None:
@@ -70,14 +72,14 @@ def vectorize(
         _check_limits(labels, threshold, share)
         scores = choose_band(labels, band)
         scene, layer, tags = scores.scene, "detections", {}
-        features = _detections(scores, threshold, share, Path(output).parent)
+        features = _detections(scores, threshold, share, output.parent)
     check_output(output, True, scene.files)
     if scene.grid.transform is None and scene.grid.has_position:
         logging.getLogger("hsitools").warning(
             f"Only control points or RPCs place {scene.name}, so its polygons are in columns and rows. For "
             "polygons on the ground, map the output of `hsitools convert SCENE --north-up`."
         )
-    with writing_layer(Path(output), layer, overwrite) as temporary, closing(features):
+    with writing_layer(output, layer, overwrite) as temporary, closing(features):
         return write_features(temporary, layer, scene.grid, "Polygon", features, tags)
 
 

@@ -9,6 +9,7 @@ from hsitools.io.rasters.values import write_bands
 from hsitools.io.rasters.write import check_map_output, write_labels
 from hsitools.maps.open import open_map
 from hsitools.maps.values import ValueMap, holds_values, open_values
+from hsitools.paths import expanded
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -26,6 +27,7 @@ def write_map(labels: DataArray, path: PathLike, overwrite: bool = False) -> Non
         path: The .tif file to write.
         overwrite: Whether to replace a file that exists.
     """
+    path = expanded(path)
     source = open_values(labels) if holds_values(labels) else open_map(labels)
     check_map_output(
         path, overwrite, [*source.scene.files, *getattr(labels, "encoding", {}).get("made_from", ())]

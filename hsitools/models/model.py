@@ -23,6 +23,7 @@ from hsitools.models.compatibility import Signature
 from hsitools.models.file import read_file, write_file
 from hsitools.models.levelling import Levelling
 from hsitools.models.values import Values
+from hsitools.paths import expanded
 from hsitools.stages.coverage import Coverage
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ class Model:
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the model, whole or not at all. A file that exists is replaced only with `overwrite`."""
-        check_output(path, overwrite)
+        check_output(path := expanded(path), overwrite)
         stages, tensors = take_apart([*self.stages, *self._coverage])
         tensors |= {f"signature.{name}": getattr(self.signature, name).contiguous() for name in _OUTLINE}
         description = {name: getattr(self, name) for name in _PLAIN} | {
@@ -202,7 +203,7 @@ def load_model(path: PathLike) -> Model:
 
     Its method's plugin must be installed, or else the classes of its stages defined, as in a notebook.
     """
-    stored, tensors = read_file(path)
+    stored, tensors = read_file(path := expanded(path))
     try:
         _define_stages(path, stored)
         stages = put_together(stored["stages"], tensors)
