@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hsitools.errors import HsiError, OptionError
 from hsitools.identity import fingerprint
@@ -14,9 +13,6 @@ from hsitools.legend import FitMark, Legend
 from hsitools.maps.open import Map, open_map
 from hsitools.models.classes import Classes
 from hsitools.models.model import Model
-
-if TYPE_CHECKING:
-    from hsitools.maps.table import Table
 
 
 def meaning_of(model: Model, legend_digest: str | None = None) -> str:
@@ -38,7 +34,8 @@ def check_legend(legend: Path | None, model: Model, replaced: Iterable[Path] = (
 
     table = Table.read(legend)
     table.require_fit(_mark(model), f"this {model.method} model")
-    if not _changes_classes(table, model.output.possible) or table.fits or not model.legend.clusters:
+    names = table.edit(model.output.possible)[0].names
+    if names == model.output.possible.names or table.fits or not model.legend.clusters:
         return
     if (replaced := list(replaced)) and not any(map(stamp_on, replaced)):
         logging.getLogger("hsitools").warning(
@@ -46,24 +43,22 @@ def check_legend(legend: Path | None, model: Model, replaced: Iterable[Path] = (
             "names in the map; to keep those of an earlier map, use `hsitools apply` with its model."
         )
     for other in _of_other_fits(replaced, model):
-        if other.clustered and (not other.legend.clusters or other.legend.largest == model.legend.largest):
+        # The table can only be for a map that has had it, that has other names, or that has as many clusters.
+        edited = other.legend.names == names or not other.legend.clusters
+        if other.clustered and (edited or other.legend.largest == model.legend.largest):
             raise HsiError(
                 f"The new clusters are not those of {other.scene.name}, so {legend} would misname them.\n"
                 "Keep the old ones with `hsitools apply`, or run without --legend and name the new ones."
             )
 
 
-def gives_names(legend: Path) -> bool:
+def changes_classes(legend: Path) -> bool:
     """Whether a table for clusters does more than choose their colours."""
     from hsitools.maps.table import Table
 
     table = Table.read(legend)
-    return _changes_classes(table, Legend.build(table.rows, clusters=True))
-
-
-def _changes_classes(table: Table, legend: Legend) -> bool:
-    """Whether it names any, merges any, or sends any to nodata."""
-    return table.edit(legend)[0].names != legend.names
+    clusters = Legend.build(table.rows, clusters=True)
+    return table.edit(clusters)[0].names != clusters.names
 
 
 def made_all(model: Model, maps: Iterable[Path]) -> bool:

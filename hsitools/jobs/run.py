@@ -19,7 +19,7 @@ from hsitools.io.files.sharing import move
 from hsitools.io.scenes.inputs import Inputs
 from hsitools.jobs.batch import Target
 from hsitools.jobs.job import Job, start_job
-from hsitools.jobs.naming import check_legend, gives_names, made_all
+from hsitools.jobs.naming import changes_classes, check_legend, made_all
 from hsitools.jobs.outputs import stamp_on
 from hsitools.jobs.resume import work_key, workspace
 from hsitools.models.classes import Classes
@@ -89,7 +89,7 @@ def apply(
 
 def _run_each(job: Job, recipe: Recipe, endmembers: EndmemberFile | None) -> dict[str, Any]:
     """A model for each scene."""
-    if job.legend and recipe.clusters and len(job.batch.targets) > 1 and gives_names(job.legend):
+    if job.legend and recipe.clusters and len(job.batch.targets) > 1 and changes_classes(job.legend):
         raise OptionError(
             "With --per-scene each scene has clusters of its own, which one --legend cannot name. "
             "Leave out --per-scene, or give each map its own table with `hsitools relabel`."

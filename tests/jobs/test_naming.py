@@ -145,6 +145,8 @@ def test_a_table_that_only_drops_or_merges_clusters_belongs_to_its_fit_too(cli, 
     assert "misname" in cli(refit, status=1).stderr
     assert "--per-scene" in cli(f"{ALL} --per-scene --legend legend.csv", status=2).stderr
     assert files() == before
+    cli(refit.replace("lake", "a"))
+    assert "misname" in cli(refit, status=1).stderr
     Path("legend.csv").write_text("value,name,color\n1,Cluster 1,red\n2,Cluster 2,\n3,Cluster 3,\n")
     cli(refit)
 
