@@ -12,9 +12,9 @@ import rasterio
 from hsitools.errors import HsiError
 from hsitools.identity import file_digest
 from hsitools.io.files.remote import position_optional
-from hsitools.io.rasters.statistics import Statistics
 from hsitools.jobs.outputs import stamp_on
 from hsitools.maps.open import open_map
+from hsitools.maps.summary import summarise_values
 from hsitools.maps.values import holds_values, open_values
 
 
@@ -47,15 +47,11 @@ def _classes(path: Path) -> tuple[dict[str, Any], bool]:
 def _values(path: Path) -> tuple[dict[str, Any], bool]:
     """An edit of the pixels leaves the stored means as they were."""
     raster = open_values(path)
-    statistics = Statistics(len(raster.names))
-    for _, tile in raster.tiles():
-        statistics.join(Statistics.within(tile))
+    rows = summarise_values(raster.scene.grid, raster.tiles(), raster.names, raster.units)
     with position_optional(), rasterio.open(path) as file:
         stored = [float(file.tags(band).get("STATISTICS_MEAN", 0)) for band in file.indexes]
-    rows = zip(raster.names, raster.units, strict=True)
-    values = [{"name": name, "unit": unit, **statistics.of(band)} for band, (name, unit) in enumerate(rows)]
-    spread = np.sqrt(statistics.scatter / np.maximum(statistics.count, 1))
-    return {"values": values}, bool(np.allclose(statistics.mean, stored, 1e-13, 1e-13 * spread))
+    mean, spread = (np.array([row[figure] or 0 for row in rows]) for figure in ("mean", "std"))
+    return {"values": rows}, bool(np.allclose(mean, stored, 1e-13, 1e-13 * spread))
 
 
 def _counts_as_written(path: Path) -> list[float] | None:

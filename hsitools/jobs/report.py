@@ -21,6 +21,7 @@ from hsitools.io.rasters.numbers import SCORE
 from hsitools.io.scenes.inputs import Inputs, as_list
 from hsitools.maps.open import Map
 from hsitools.maps.origin import history, input_options, named_scene
+from hsitools.maps.summary import summarise_values
 from hsitools.maps.values import ValueMap, open_finished
 from hsitools.paths import local_path
 from hsitools.reports.beneath import Beneath
@@ -152,22 +153,19 @@ def _of_classes(source: Map, beneath: Beneath | None) -> Callable[..., ClassRepo
 
 
 def _of_values(source: ValueMap, beneath: Beneath | None) -> Callable[..., ValueReport]:
-    from hsitools.models.values import Values
-
-    thinning, parts, tally = Thinning(source.scene.grid, SIDE), [], np.zeros(1, np.int64)
+    thinning, parts = Thinning(source.scene.grid, SIDE), []
     scores = [band for band, unit in enumerate(source.units) if unit == SCORE and beneath][:MOST_BANDS]
     peaks = {band: np.zeros((0, 3)) for band in scores}
 
-    def strips(_: str) -> Iterator[tuple[Window, np.ndarray]]:
+    def strips() -> Iterator[tuple[Window, np.ndarray]]:
         for window, strip in source.tiles():
             parts.append(strip[thinning.picked(window)][..., :MOST_BANDS].copy())
-            tally[0] += np.count_nonzero(~np.isnan(strip).all(axis=2))
             for band in scores:
                 own = find_peaks(strip[..., band]) + np.array([0, window.top, 0])
                 peaks[band] = highest_peaks(np.vstack([peaks[band], own]))
             yield window, strip
 
-    bands = Values(source.names, source.units).write({}, thinning.grid, strips, tally, {})["values"]
+    bands = summarise_values(thinning.grid, strips(), source.names, source.units)
     values = np.vstack(parts)
     if not beneath:
         return partial(ValueReport, bands=bands, values=values, image=None)

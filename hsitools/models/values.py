@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ from hsitools.contract.stage import Stage
 from hsitools.engine.chain import Chain
 from hsitools.engine.pipeline import Tile
 from hsitools.errors import HsiError, OptionError, flag
-from hsitools.grid import Grid, Window
+from hsitools.grid import Grid
 from hsitools.io.rasters.cog import Tiles
 from hsitools.io.rasters.statistics import Statistics
 from hsitools.io.rasters.values import write_bands
+from hsitools.maps.summary import summarise_values
 from hsitools.models.output import Arrays, ReadTiles
 from hsitools.wording import counted, some
 
@@ -74,53 +75,14 @@ class Values:
         tally: np.ndarray,
         tags: Mapping[str, str],
     ) -> dict[str, Any]:
-        cover = Cover(grid, [band for band, unit in enumerate(self.units) if unit == "fraction"])
-        tiles = cover.measuring(read("map"))
-        if "map" in paths:
-            statistics = write_bands(paths["map"], grid, tiles, self.names, tags, self.units)
-        else:
-            statistics = Statistics(self.channels)
-            for _, tile in tiles:
-                statistics.join(Statistics.within(tile))
-        rows = [
-            {"name": name, "unit": unit, **statistics.of(band)}
-            for band, (name, unit) in enumerate(zip(self.names, self.units, strict=True))
-        ]
-        for band in cover.bands:
-            rows[band] |= cover.of(band, (rows[band]["mean"] or 0) * rows[band]["pixels"])
-        return {"values": [row | {"undefined": int(tally[0]) - row["pixels"]} for row in rows]}
+        def write(tiles: Tiles) -> Statistics:
+            return write_bands(paths["map"], grid, tiles, self.names, tags, self.units)
+
+        valid, writer = int(tally[0]), write if "map" in paths else None
+        return {"values": summarise_values(grid, read("map"), self.names, self.units, valid, writer)}
 
     def to_json(self) -> dict[str, Any]:
         return {"values": {"names": self.names, "units": self.units}}
 
     def __str__(self) -> str:
         return f"{counted(self.channels, 'band')} of values: {some(self.names)}"
-
-
-class Cover:
-    """The area on the ground that each of some `bands` of fractions adds up to."""
-
-    def __init__(self, grid: Grid, bands: list[int]) -> None:
-        self.bands, self._areas, self._hectares = bands, None, dict.fromkeys(bands, 0.0)
-        if bands:
-            from hsitools.maps.area import PixelAreas
-
-            self._areas = PixelAreas.of(grid)
-
-    def measuring(self, tiles: Tiles) -> Iterator[tuple[Window, np.ndarray]]:
-        """The tiles, which are added up on the way if their pixels differ in area."""
-        for window, tile in tiles:
-            if self._areas and not self._areas.constant:
-                each = self._areas.at(
-                    np.arange(window.top, window.bottom), np.arange(window.left, window.right)
-                )
-                for band in self.bands:
-                    self._hectares[band] += float(np.nansum(tile[..., band] * each))
-            yield window, tile
-
-    def of(self, band: int, pixels: float) -> dict[str, float | None]:
-        """`pixels` is the sum of the band. `area_ha` is None for a grid with no place on the ground."""
-        if self._areas is None:
-            return {"area_pixels": pixels, "area_ha": None}
-        constant = self._areas.constant
-        return {"area_pixels": pixels, "area_ha": pixels * constant if constant else self._hectares[band]}

@@ -63,4 +63,4 @@ def test_a_manifest_that_a_kill_left_short_is_completed(model):
     hsitools.apply(model, "scene.tif", "maps/")
     entry = json.loads(Path("maps/manifest.json").read_bytes())["scenes"][0]
     assert entry["sha256"] == checksum
-    assert [row["std"] for row in entry["values"]] == pytest.approx([row["std"] for row in values])
+    assert entry["values"] == [pytest.approx(row) for row in values]
