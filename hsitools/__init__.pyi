@@ -21,7 +21,6 @@ from .hookspecs import hookimpl as hookimpl
 from .io.scenes.cube import open_cube as open_cube
 from .io.scenes.info import info as info
 from .jobs.features import write_features as write_features
-from .jobs.report import report as report
 from .jobs.run import apply as apply
 from .jobs.run import run as run
 from .legend import Legend as Legend
@@ -30,6 +29,7 @@ from .maps.vectorize import vectorize as vectorize
 from .maps.write import write_map as write_map
 from .models.model import Model as Model
 from .models.model import load_model as load_model
+from .reports.finished import report as report
 from .reports.plot import plot as plot
 from .sample import write_sample as write_sample
 from .scene import Scene as Scene

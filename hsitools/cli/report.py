@@ -34,7 +34,7 @@ def command(scene: tuple[str, ...], quiet: bool, as_json: bool, **options: Any) 
     MAP holds classes or values, and may be relabelled, a mosaic, or another program's. A picture shows the
     map alone, with its legend and a scale bar.
     """
-    from hsitools.jobs.report import report
+    from hsitools.reports.finished import report
 
     path = report(scene=list(scene) or None, progress=not quiet, **options)
     if as_json:

@@ -1,5 +1,7 @@
 import base64
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,7 +69,7 @@ def test_a_relabelled_map_finds_its_scene(scene, cli, read):
 
 @pytest.mark.parametrize("side", [800, 8])
 def test_another_programs_map_may_lie_on_another_grid(scene, monkeypatch, side):
-    monkeypatch.setattr("hsitools.jobs.report.SIDE", side)
+    monkeypatch.setattr("hsitools.reports.finished.SIDE", side)
     labels = np.random.default_rng(0).integers(0, 2, (12, 25)).astype(np.int16)
     like_scene("other.tif", labels, Affine.translation(-6, 0) @ Affine.scale(3), nodata=-1)
     hsitools.report("other.tif", "other.html", scene="scene.tif")
@@ -179,3 +181,9 @@ def test_an_applied_map_s_scene_is_read_as_it_was_for_the_map(scene, read, fitte
     expected = [(valid // 2)[read("map.tif") == value, 2:].mean(axis=0) for value in (1, 2)]
     np.testing.assert_allclose(means("map.html"), expected, rtol=1e-4)
     assert ("read with bands=3-, scale=0.1." in page("map.html")) == bool(applied)
+
+
+def test_the_report_on_values_does_without_torch(scene):
+    hsitools.run("pca", "scene.tif", "values.tif", components=2)
+    script = "import hsitools, sys; hsitools.report('values.tif'); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
