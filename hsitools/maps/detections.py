@@ -23,8 +23,6 @@ from hsitools.maps.polygons import trace
 FIELDS = {"peak": float, "mean": float, "pixels": int, "area_ha": float, "peak_row": int, "peak_column": int}
 BATCH = 20_000
 
-"""Polygons in (column, row) coordinates, and their fields."""
-
 
 def threshold_for(band: NumberBand, share: float) -> float:
     """The lowest threshold that at most this share of the valid pixels exceed, or one pixel if that is more.

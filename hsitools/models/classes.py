@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from hsitools.contract.stage import Matcher, Stage
+from hsitools.cover_words import UNKNOWN
 from hsitools.engine.chain import Chain
 from hsitools.engine.decision import Abstention, Decision, winners
 from hsitools.engine.pipeline import Tile
@@ -21,8 +22,6 @@ from hsitools.io.rasters.write import write_labels
 from hsitools.legend import UNCLASSIFIED, Legend, next_free
 from hsitools.models.output import Arrays, ReadTiles
 from hsitools.wording import some
-
-GREY = "#5a5a5a"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +49,7 @@ class Classes:
         """A library's classes from 1, and then Unclassified. A map lists those that it holds."""
         legend = Legend.build(range(1, len(names) + 1), names)
         if UNCLASSIFIED not in names:
-            legend = legend.adding(len(names) + 1, UNCLASSIFIED, GREY)
+            legend = legend.adding(len(names) + 1, UNCLASSIFIED, UNKNOWN)
         return cls(legend, only_occurring=True, measure=measure)
 
     @property
@@ -69,7 +68,7 @@ class Classes:
         legend, optional = self.legend, set(self.legend.values.tolist() if self.only_occurring else ())
         if self.coverage and UNCLASSIFIED not in legend.names:
             optional.add(free := next_free(set(legend.values.tolist())))
-            legend = legend.adding(free, UNCLASSIFIED, GREY)
+            legend = legend.adding(free, UNCLASSIFIED, UNKNOWN)
         return replace(legend, optional=frozenset(optional))
 
     @property

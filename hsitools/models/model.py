@@ -77,11 +77,6 @@ class Model:
         return self._classes.legend
 
     @property
-    def order(self) -> list[int]:
-        """For each class of the legend, which of the last stage's scores is its own."""
-        return self._classes.order or list(range(self._classes.channels))
-
-    @property
     def _classes(self) -> Classes:
         if not isinstance(self.output, Classes):
             raise AttributeError(f"{self.method} gives values, not classes. See `output`.")
@@ -213,8 +208,8 @@ def load_model(path: PathLike) -> Model:
             output = Values(**stored["values"])
         else:
             legend = Legend.from_json(stored["legend"])
-            output = Classes(legend, stored["order"], stored.get("only_occurring", False), coverage)
-            output = replace(output, measure=stored.get("measure"))
+            only_occurring, measure = stored.get("only_occurring", False), stored.get("measure")
+            output = Classes(legend, stored["order"], only_occurring, coverage, measure=measure)
         outline = (tensors[f"signature.{name}"] for name in _OUTLINE)
         reference = {
             key.partition(".")[2]: one for key, one in tensors.items() if key.startswith("reference.")

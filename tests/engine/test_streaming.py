@@ -47,7 +47,7 @@ def test_halos_and_alignment_give_the_whole_scene_s_map(probe, scene, read, runn
     x = spectra = torch.from_numpy(scene.values).float() * valid[..., None]
     for stage in model.stages:
         x = call(stage, x, valid, spectra) * valid[..., None]
-    expected = (np.argsort(model.order)[x.argmax(-1)] + 1) * valid.numpy()
+    expected = (np.argsort(model.output.order)[x.argmax(-1)] + 1) * valid.numpy()
 
     assert np.array_equal(model.predict(path, **running), expected)
     hsitools.run("probe", path, "map.tif", clusters=4, **running)

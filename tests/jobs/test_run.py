@@ -200,7 +200,7 @@ def test_write_map_never_replaces_the_scene(scene):
 def test_a_model_that_was_changed_is_not_up_to_date(scene):
     model = hsitools.fit("kmeans", "scene.tif", clusters=4)
     hsitools.apply(model, "scene.tif")
-    model.order.reverse()
+    model.output.order.reverse()
     with pytest.raises(hsitools.HsiError, match="exists"):
         hsitools.apply(model, "scene.tif")
 
