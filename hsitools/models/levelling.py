@@ -15,7 +15,7 @@ from hsitools.errors import HsiError
 from hsitools.grid import Grid
 from hsitools.io.scenes.cells import CELL
 from hsitools.io.scenes.survey import SAMPLE, Each, Survey, survey
-from hsitools.models.lines import CELLS, Line, read_ties
+from hsitools.models.lines import CELLS, SIDE, Line, read_squares, read_ties
 from hsitools.models.overlap import LEAST_PLACES, MOST_GAIN, Level, gain_between, level_between
 from hsitools.scene import Scene
 from hsitools.wording import some
@@ -80,8 +80,7 @@ class Levelling:
             most = int(np.clip(TIE_VALUES // (count * len(arrival.bands)), 256, 512))
             if keep_ties or self.by_means:
                 with reading(arrival.given):
-                    seen = self._look(arrival, within)
-                    return Line.of(arrival.given.identity, arrival.view, arrival.bands, seen, most)
+                    return self._line(arrival, most, within)
             return Line.of(arrival.given.identity, arrival.view, arrival.bands, None, most)
 
         def links_of(at: int) -> tuple[list[Link], bool]:
@@ -105,12 +104,18 @@ class Levelling:
         ] * bool(names)
         return replace(self, lines=_on_one_mean(lines, known) if self.by_means else lines), notes
 
-    def _look(self, arrival: Arrival, each: Each) -> Survey:
+    def _line(self, arrival: Arrival, most: int, each: Each) -> Line:
         """A campaign's surveys may be too small to reach every overlap."""
-        pixels, area = SAMPLE if self.by_means else CELLS * CELL**2, arrival.view.grid.whole.size
-        if arrival.seen is not None and len(arrival.seen.places) >= 0.9 * min(pixels, area):
-            return arrival.seen
-        return survey(arrival.view, SAMPLE if area <= SAMPLE else pixels, each)
+        given, view, bands, seen = arrival
+        pixels, area = SAMPLE if self.by_means else CELLS * CELL**2, view.grid.whole.size
+        if seen is None or len(seen.places) < 0.9 * min(pixels, area):
+            if area <= SAMPLE and not self.by_means:
+                # A survey would screen every pixel, which pays only where most are nodata.
+                line = Line.of(given.identity, view, bands, read_squares(view, most), most)
+                if 2 * len(line.ties) >= min(most, area // SIDE**2):
+                    return line
+            seen = survey(view, SAMPLE if area <= SAMPLE else pixels, each)
+        return Line.of(given.identity, view, bands, seen, most)
 
     def take_apart(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         parts = [line.take_apart() for line in self.lines]
@@ -182,15 +187,18 @@ def _links(
     each: Each,
 ) -> tuple[list[Link], bool]:
     """Those from line `at` to the neighbours that show the same ground, and whether any could be compared."""
-    if not neighbours:
-        return [], False
     links, tried, placed = [], False, lines[at].grid.transform is not None
-    means = read_ties(arrival.view, arrival.bands, [places for *_, places in neighbours], each)
-    for (other, inside, _), (ours, valid) in zip(neighbours, means, strict=True):
+    means = {other: own for other, *_ in neighbours if (own := lines[at].ties_of(lines[other]))}
+    if unknown := {other: places for other, _, places in neighbours if other not in means}:
+        means |= zip(
+            unknown, read_ties(arrival.view, arrival.bands, list(unknown.values()), each), strict=True
+        )
+    for other, inside, _ in neighbours:
+        ours, valid = means[other]
         if len(ours) < LEAST_PLACES:
             continue
         line, tried = lines[other], placed
-        if level := level_between(line.ties[inside[valid]] * line.peak, ours):
+        if level := level_between(line.spectra[inside[valid]], ours):
             link = Link(other, at, level, len(ours))
             if other < known and line.grid == lines[at].grid and not level.changes:
                 # An earlier line under another name, which gets the same map as it did.

@@ -21,6 +21,7 @@ from hsitools.scene import Scene
 
 SIDE = 4
 """A tie is the mean of a square of so many pixels a side, which noise and a slight shift change little."""
+SQUARE = np.argwhere(np.ones((SIDE, SIDE)))
 CELLS = 64
 """The ties of a large line lie in so many cells, so that comparing it with another reads little."""
 CPU = torch.device("cpu")
@@ -61,10 +62,10 @@ class Line:
             ties, whole = _means(scene, bands, seen.stored[index.ravel()], None)
             corners = seen.places[index[whole, 0]]
             x = to_spectra(scene, bands, seen.stored[:: len(seen.stored) // 4096 | 1], CPU)[0]
-            mean = x.double().mean(0).nan_to_num().numpy()
+            mean = x.mean(0).double().nan_to_num().numpy()
         peak = np.abs(ties).max(axis=0, initial=1e-30)
         grid = Grid(*scene.grid.shape, scene.grid.transform, scene.grid.crs)
-        ties = (ties / peak).astype(np.float16)
+        ties = torch.from_numpy(ties / peak).float().half().numpy()
         return cls(identity, grid, corners, ties, peak, mean, Level.unchanged(len(bands)))
 
     def on(self, kept: np.ndarray) -> Line:
@@ -72,11 +73,21 @@ class Line:
         level = Level(self.level.gain[kept], self.level.offset[kept])
         return replace(self, ties=self.ties[:, kept], peak=self.peak[kept], mean=self.mean[kept], level=level)
 
+    @property
+    def spectra(self) -> np.ndarray:
+        """The ties, in the scene's units. NumPy converts float16 several times as slowly as torch."""
+        return torch.from_numpy(self.ties).double().numpy() * self.peak
+
+    def ties_of(self, other: Line) -> tuple[np.ndarray, np.ndarray] | None:
+        """What `read_ties` would give for another line's ties, if this one has its own in the same places."""
+        same = self.grid == other.grid and np.array_equal(self.corners, other.corners)
+        return (self.spectra, np.ones(len(self.ties), bool)) if same else None
+
     def places_in(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
         """Which ties lie wholly on another grid, and their pixels there (tie, pixel, 2)."""
         from hsitools.io.labels.reproject import between
 
-        centres = self.corners[:, None] + np.argwhere(np.ones((SIDE, SIDE))) + 0.5
+        centres = self.corners[:, None] + SQUARE + 0.5
         columns, rows = between(self.grid, grid)(centres[..., 1], centres[..., 0])
         places = np.stack([rows, columns], axis=-1)
         inside = np.flatnonzero(((places >= 0) & (places < grid.shape)).all(axis=(1, 2)))
@@ -116,6 +127,16 @@ def levelled(scene: Scene, bands: np.ndarray, level: Level, what: str = "Levelle
     return replace(scene, scale=scale, offset=offset, identity=identity, notes=notes)
 
 
+def read_squares(scene: Scene, most: int) -> Survey:
+    """The pixels that a small scene's masks allow, in up to `most` squares spread over it."""
+    rows, columns = (side // SIDE for side in scene.grid.shape)
+    corners = SIDE * np.stack(np.divmod(_spread(rows * columns, most), max(columns, 1)), axis=1)
+    places = (corners[:, None] + SQUARE).reshape(-1, 2)
+    stored, usable = read_pixels(scene, scene.grid.whole)
+    index = places @ [scene.grid.width, 1]
+    return Survey(places[usable[index]], stored[index[usable[index]]])
+
+
 def read_ties(
     scene: Scene, bands: np.ndarray, wanted: Sequence[np.ndarray], each: Each
 ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -148,8 +169,9 @@ def _means(
 ) -> tuple[np.ndarray, np.ndarray]:
     x, valid = to_spectra(scene, bands, stored, CPU, usable)
     whole = np.count_nonzero(valid.reshape(-1, SIDE**2), axis=1) == SIDE**2
-    squares = x.numpy()[whole.repeat(SIDE**2)[valid]].reshape(-1, SIDE**2, len(bands))
-    return squares.mean(axis=1, dtype=float), whole
+    kept = x.numpy() if whole.all() else x.numpy()[whole.repeat(SIDE**2)[valid]]
+    squares = kept.reshape(-1, SIDE**2, len(bands))
+    return squares.mean(axis=1).astype(float), whole
 
 
 def _squares(grid: Grid, places: np.ndarray, most: int) -> np.ndarray:

@@ -43,6 +43,9 @@ class Level(NamedTuple):
 
 def level_between(x: np.ndarray, y: np.ndarray) -> Level | None:
     """What takes spectra `y` (place, band) to `x` at the same places; None if the ground differs."""
+    some = slice(None, None, -(-x.shape[1] // 8))
+    if _unrelated(x[:, some], y[:, some]):
+        return None
     unchanged = Level.unchanged(x.shape[1])
     size = np.abs(x).mean(axis=0) + 1e-30
     if np.allclose(x / size, y / size, rtol=2e-3, atol=1e-3):
@@ -69,6 +72,14 @@ def level_between(x: np.ndarray, y: np.ndarray) -> Level | None:
     change = np.sqrt(np.square(level(theirs) - theirs).mean(axis=0))
     matters = change > np.maximum(NEGLIGIBLE * size, 4 * np.sqrt(left / len(ours)))
     return level if matters.mean() > 0.1 else unchanged
+
+
+def _unrelated(x: np.ndarray, y: np.ndarray) -> bool:
+    """A quick test: not even the closest half of the places differ by less than the ground varies."""
+    gain, half = np.median(np.divide(x, y, out=np.ones_like(x), where=y != 0), axis=0), len(x) // 2
+    misfit = np.sort(x - gain * y, axis=0)
+    closest = (misfit[half:] - misfit[: len(x) - half]).min(axis=0)
+    return bool(np.mean(closest > x.std(axis=0) + NEGLIGIBLE * np.abs(x).mean(axis=0)) > 0.5)
 
 
 def gain_between(x: np.ndarray, y: np.ndarray, error: np.ndarray | float = 0) -> np.ndarray:
