@@ -1,5 +1,6 @@
 """Arrays that a library reads chunk by chunk: HDF5, Zarr and compressed rasters."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from hsitools.grid import Window
+from hsitools.io.files.buffers import new_buffer
 from hsitools.io.files.file import File
 from hsitools.io.files.unpacked import Plain
 from hsitools.io.formats.arrays import bare_scene
@@ -49,6 +51,43 @@ def read_part(array: Any, key: tuple[slice, ...]) -> np.ndarray:
     if array.ndim == 2:
         return array[key[1:]][None]
     return array[(0,) * (array.ndim - 3) + key]
+
+
+class Chunks(ABC):
+    """An array whose chunks are decoded here. Index it with an integer or a plain slice on each axis."""
+
+    def __init__(self, like: Any) -> None:
+        self.shape, self.chunks, self.dtype, self.ndim = like.shape, like.chunks, like.dtype, len(like.shape)
+
+    @abstractmethod
+    def chunk(self, corner: tuple[int, ...]) -> np.ndarray:
+        """The chunk that starts at these indexes."""
+
+    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
+        spans = [
+            range(length)[part] if isinstance(part, slice) else range(part, part + 1)
+            for part, length in zip(key, self.shape, strict=True)
+        ]
+        shape, pieces = tuple(map(len, spans)), list(map(_pieces, spans, self.chunks))
+        if shape == self.chunks and all(len(along) == 1 for along in pieces):
+            values = self.chunk(tuple(span.start for span in spans))
+        else:
+            values = new_buffer(shape, self.dtype)
+            for piece in product(*pieces):
+                corner, inside, target = zip(*piece, strict=True)
+                values[target] = self.chunk(corner)[inside]
+        return values[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)]
+
+
+def _pieces(span: range, side: int) -> list[tuple[int, slice, slice]]:
+    """Along one axis: where each chunk that `span` touches starts, and their overlap in it and in `span`."""
+    pieces = []
+    for start in range(span.start - span.start % side, span.stop, side):
+        first, last = max(start, span.start), min(start + side, span.stop)
+        pieces.append(
+            (start, slice(first - start, last - start), slice(first - span.start, last - span.start))
+        )
+    return pieces
 
 
 def chunked_scene(

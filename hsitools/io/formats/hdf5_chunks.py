@@ -4,14 +4,14 @@ h5py holds one lock for the whole process while HDF5 inflates, so it uses one co
 read. imagecodecs also inflates with libdeflate, which is 1.6 to 4.5 times as fast as zlib.
 """
 
-from itertools import product
 from math import prod
-from typing import Any
 
 import h5py
 import imagecodecs
 import numpy as np
 from h5py.h5z import FILTER_DEFLATE, FILTER_SHUFFLE
+
+from hsitools.io.formats.chunked import Chunks
 
 SMALLEST_CHUNK = 8 << 10
 """Bytes below which a chunk costs more in Python than it saves."""
@@ -28,30 +28,14 @@ def can_inflate(dataset: h5py.Dataset) -> bool:
     )
 
 
-class Inflated:
-    """A dataset that passes `can_inflate`, to be indexed with an integer or a plain slice on each axis."""
+class Inflated(Chunks):
+    """A dataset that passes `can_inflate`."""
 
     def __init__(self, dataset: h5py.Dataset) -> None:
+        super().__init__(dataset)
         self.dataset, self.shuffled = dataset, dataset.shuffle
-        self.shape, self.ndim, self.chunks, self.dtype = (
-            dataset.shape,
-            dataset.ndim,
-            dataset.chunks,
-            dataset.dtype,
-        )
 
-    def __getitem__(self, key: tuple[Any, ...]) -> np.ndarray:
-        spans = [
-            range(length)[part] if isinstance(part, slice) else range(part, part + 1)
-            for part, length in zip(key, self.shape, strict=True)
-        ]
-        values = np.empty([len(span) for span in spans], self.dtype)
-        for pieces in product(*map(_pieces, spans, self.chunks)):
-            corner, inside, target = zip(*pieces, strict=True)
-            values[target] = self._chunk(corner)[inside]
-        return values[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)]
-
-    def _chunk(self, corner: tuple[int, ...]) -> np.ndarray:
+    def chunk(self, corner: tuple[int, ...]) -> np.ndarray:
         """HDF5 knows what a chunk that is absent or skips a filter stands for, and reports a damaged one."""
         if (plain := self._inflate(corner)) is None:
             return self.dataset[tuple(map(slice, corner, np.add(corner, self.chunks)))]
@@ -67,14 +51,3 @@ class Inflated:
         except (OSError, RuntimeError):
             return None
         return plain if whole else None
-
-
-def _pieces(span: range, side: int) -> list[tuple[int, slice, slice]]:
-    """Along one axis: where each chunk that `span` touches starts, and their overlap in it and in `span`."""
-    pieces = []
-    for start in range(span.start - span.start % side, span.stop, side):
-        first, last = max(start, span.start), min(start + side, span.stop)
-        pieces.append(
-            (start, slice(first - start, last - start), slice(first - span.start, last - span.start))
-        )
-    return pieces

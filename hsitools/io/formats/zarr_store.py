@@ -24,6 +24,7 @@ from hsitools.io.formats.arrays import (
 from hsitools.io.formats.cf import UNDECODED, described_scene
 from hsitools.io.formats.chunked import chunked_scene, read_part, unpacked_if_large
 from hsitools.io.formats.coding import own_fill, with_attributes
+from hsitools.io.formats.zarr_chunks import ChunkFiles
 from hsitools.scene import Scene
 
 GROUP_MARKERS = ("zarr.json", ".zgroup")
@@ -33,11 +34,12 @@ GROUP_MARKERS = ("zarr.json", ".zgroup")
 class ZarrPart:
     store: str
     key: str
+    files: ChunkFiles | None
 
     def __call__(self, key: tuple[slice, ...]) -> np.ndarray:
         # Each codec has its own exception for a damaged chunk.
         with reading(self.store, Exception):
-            return read_part(zarr.open_array(self.store, path=self.key, mode="r"), key)
+            return read_part(self.files or zarr.open_array(self.store, path=self.key, mode="r"), key)
 
 
 def open_zarr(path: str, request: Request) -> Scene:
@@ -51,7 +53,8 @@ def open_zarr(path: str, request: Request) -> Scene:
     consolidated = False if local else None
 
     def pixels(key: str, order: str) -> Scene:
-        array, part = arrays[key], ZarrPart(store, key)
+        array = arrays[key]
+        part = ZarrPart(store, key, ChunkFiles.of(array, store) if local and Path(store).is_dir() else None)
         shape = (1, *array.shape)[-3:]
         chunks = tuple(map(min, (1, *array.chunks)[-3:], shape))
         scene = chunked_scene(
@@ -66,6 +69,8 @@ def open_zarr(path: str, request: Request) -> Scene:
             files=(str(folder),) if local else (),
             identity=identity and fingerprint(identity, key, order),
         )
+        if part.files and not part.files.codec:
+            return replace(scene, compressed=False)
         return unpacked_if_large(scene, marker, part, order, chunks) if marker else scene
 
     @cache
