@@ -52,7 +52,7 @@ def destriped(scene: Scene, bands: np.ndarray, each: Each) -> Scene:
     seen, notes, key = survey(scene, survey_size([scene]), each), [], []
     for axis in striped_axes(scene, bands, seen):
         mean, spread = _usual(scene, bands, seen)
-        steps = _measured(scene, bands, axis, spread, each)
+        steps, means, within = _measured(scene, bands, axis, spread, each)
         if (lines := steps.lines).max() < (enough := _enough(len(steps.columns))):
             continue
         # Where many bands show stripes, the ground merely hides them in the others.
@@ -63,6 +63,9 @@ def destriped(scene: Scene, bands: np.ndarray, each: Each) -> Scene:
         gain[:, bands[striped]], offset[:, bands[striped]] = _corrections(
             steps, striped, len(gain), mean[striped], spread[striped]
         )
+        at = np.ix_(steps.columns, bands)
+        corrected = means * gain[at] + offset[at] / spread
+        offset[at] -= spread * _left_over(corrected, means - corrected, within)
         read = _Corrected(read, axis, gain, offset)
         key.append((axis, bands[striped].tolist()))
         notes.append(
@@ -112,21 +115,28 @@ def _usual(scene: Scene, bands: np.ndarray, seen: Survey) -> tuple[np.ndarray, n
     return x.mean(axis=0), np.where(spread > 0, spread, spread.max() or 1)
 
 
-def _measured(scene: Scene, bands: np.ndarray, axis: int, spread: np.ndarray, each: Each) -> Steps:
-    """Every column's step, from rows spread over the scene."""
+def _measured(
+    scene: Scene, bands: np.ndarray, axis: int, spread: np.ndarray, each: Each
+) -> tuple[Steps, np.ndarray, np.ndarray]:
+    """Every column's step and mean spectrum, and the covariance within a column, in units of `spread`."""
     width, length = scene.grid.shape[axis], scene.grid.shape[1 - axis]
     rows = np.unique((2 * np.arange(PAIRS) + 1) * length // (2 * PAIRS)).tolist()
 
-    def measure(left: int) -> Steps:
+    def measure(left: int) -> tuple[Steps, np.ndarray, np.ndarray]:
         right = min(left + TOGETHER + 1, width)
         cells = [
             Window(row, left, row + 1, right) if axis else Window(left, row, right, row + 1) for row in rows
         ]
         seen = Survey.of(read_cells(scene, cells, map))
         columns, index = pairs(seen.places, axis, PAIRS)
-        return Steps.between(columns, filled_values(scene, bands, seen.stored, index) / spread)
+        x = filled_values(scene, bands, seen.stored, index) / spread
+        means = x[0].mean(axis=1)
+        deviations = (x[0] - means[:, None]).reshape(-1, len(bands))
+        return Steps.between(columns, x), means, deviations.T @ deviations / PAIRS
 
-    return Steps(*map(np.concatenate, zip(*each(measure, range(0, width - 1, TOGETHER)), strict=True)))
+    parts, means, products = zip(*each(measure, range(0, width - 1, TOGETHER)), strict=True)
+    steps = Steps(*map(np.concatenate, zip(*parts, strict=True)))
+    return steps, np.concatenate(means), sum(products) / max(len(steps.columns), 1)
 
 
 def _corrections(
@@ -181,3 +191,21 @@ def _summed(differences: np.ndarray, weights: np.ndarray) -> np.ndarray:
         stripes = solveh_banded([np.append(0, -weights), diagonal], pull)
         variance = (stripes[:, 0] ** 2 + 4 * np.median(stripes[:, 0] ** 2)) / 2 + 1e-12
     return stripes
+
+
+def _left_over(means: np.ndarray, removed: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """The stripes that are still in the columns' `means` (column, band), by a Wiener filter across bands.
+
+    Steps say little of slow stripes. But the ground varies in few spectral directions, which the covariance
+    `within` columns shows, and stripes in those of what was `removed`. Whitening would find them there.
+    """
+    from scipy.linalg import eigh
+
+    stripes = removed.T @ removed / len(removed)
+    variances, axes = np.linalg.eigh(stripes)
+    stripes = 0.03 * (stripes + np.diag(np.square(axes[:, :-1]) @ variances[:-1]))
+    apart = means - means.mean(axis=0)
+    excess, axes = eigh(apart.T @ apart / len(apart), stripes + within / 3 + 1e-9 * np.eye(len(within)))
+    # Where the means vary more than chance would make them, some material fills whole columns.
+    chance = (1 + np.sqrt(len(within) / len(apart))) ** 2
+    return apart @ axes / np.maximum(excess / chance, 1) @ axes.T @ stripes * removed.any(axis=0)
