@@ -12,12 +12,12 @@ from hsitools.conversion.sources import cube_or_band
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import is_vector
+from hsitools.io.formats.stack import EveryMask
 from hsitools.io.labels.mask import open_mask
 from hsitools.io.labels.overlay import open_raster
 from hsitools.io.scenes.cells import around
 from hsitools.io.scenes.inputs import name_of
 from hsitools.io.scenes.nodata import valid_pixels
-from hsitools.io.scenes.open import Both
 from hsitools.scene import Scene
 
 Read = Callable[[Window], np.ndarray]
@@ -30,7 +30,7 @@ def clipped(scene: Scene, area: Any) -> Scene:
     covers, files = open_mask(_as_mask(area), scene.grid)
     if not (window := _extent(covers, scene.grid)):
         raise HsiError(f"{name_of(area)} covers no pixel of {scene.name}. Check that they overlap.")
-    mask = Both(scene.read_mask, covers) if scene.read_mask else covers
+    mask = EveryMask((scene.read_mask, covers)) if scene.read_mask else covers
     return cropped(replace(scene, read_mask=mask, files=(*scene.files, *files)), window)
 
 

@@ -93,6 +93,11 @@ def per_band(values: Any, bands: int, what: str, name: str) -> np.ndarray | None
     return numbers
 
 
+def as_json(values: np.ndarray | None) -> list[float | None] | None:
+    """JSON has no NaN or infinity."""
+    return None if values is None else [value if np.isfinite(value) else None for value in values.tolist()]
+
+
 def calibration(scale: Any, offset: Any, bands: int) -> dict[str, Any]:
     """A Scene's `scale` and `offset` from numbers or lists: both None where they would change nothing."""
     scale = np.broadcast_to(np.asarray(1 if scale is None else scale, float), bands).copy()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hsitools.errors import HsiError, require_text
+from hsitools.io.files.file import at_home
 from hsitools.io.files.remote import gdal_path
 from hsitools.io.formats.arrays import Request
 from hsitools.io.formats.detect import open_path
@@ -68,8 +68,7 @@ def open_raster_or_cube(source: Source, variable: str | None, cube: bool) -> Sce
 def plain_path(source: str | os.PathLike[str]) -> str:
     """The path without `file://` or `~`."""
     path = require_text(os.fspath(source))
-    path = gdal_path(path) if path.startswith("file://") else path
-    return str(Path(path).expanduser()) if path.startswith(("~/", f"~{os.sep}")) else path
+    return at_home(gdal_path(path) if path.startswith("file://") else path)
 
 
 def checked(scene: Scene) -> Scene:

@@ -1,6 +1,6 @@
 """Several rasters on one grid, read as the bands of one scene."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from hsitools.identity import fingerprint
 from hsitools.io.files.buffers import new_buffer
 from hsitools.io.formats.coding import Decoded
 from hsitools.io.formats.metadata import calibration, stored_nodata
+from hsitools.io.formats.subset import Read
 from hsitools.scene import Scene
 
-Read = Callable[[Window], np.ndarray]
 SAME_PLACE = 0.01
 """The share of a pixel by which the corners of one grid may differ between files."""
 

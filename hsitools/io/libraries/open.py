@@ -15,6 +15,7 @@ from hsitools.contract.registry import registry
 from hsitools.errors import HsiError
 from hsitools.io.files.file import is_local, reading, redact
 from hsitools.io.files.vector_files import split_layer
+from hsitools.io.formats.metadata import as_json
 from hsitools.io.formats.open import plain_path
 from hsitools.io.libraries import usgs
 from hsitools.io.libraries.dataarray import from_dataarray, to_dataarray
@@ -98,8 +99,8 @@ def describe_library(source: LibrarySource) -> dict[str, Any]:
         "input": library.name,
         "spectra": len(library.names),
         "bands": library.spectra.shape[1],
-        "wavelengths_nm": _listed(library.wavelengths),
-        "fwhm_nm": _listed(library.fwhm),
+        "wavelengths_nm": as_json(library.wavelengths),
+        "fwhm_nm": as_json(library.fwhm),
         "names": library.names,
         "fields": library.fields,
         "units": library.units,
@@ -107,10 +108,6 @@ def describe_library(source: LibrarySource) -> dict[str, Any]:
         "missing_values": int(np.isnan(library.spectra).sum()),
         "notes": list(library.notes),
     }
-
-
-def _listed(values: np.ndarray | None) -> list[float | None] | None:
-    return None if values is None else [value if np.isfinite(value) else None for value in values.tolist()]
 
 
 def _holds_spectra(file: Path) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.errors import OptionError, flag
+from hsitools.io.formats.metadata import as_json
 from hsitools.io.libraries.open import describe_library, is_library
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.cells import CELL, around, by_block, spread_cells
@@ -49,10 +50,10 @@ def info(scene: Source, **options: Any) -> dict[str, Any]:
         "nodata": missing if missing is None or np.isfinite(missing) else str(missing),
         "undeclared_fill": _fill(opened),
         "masked": opened.read_mask is not None,
-        "scale": _listed(opened.scale),
-        "offset": _listed(opened.offset),
-        "wavelengths_nm": _listed(opened.wavelengths),
-        "fwhm_nm": _listed(opened.fwhm),
+        "scale": as_json(opened.scale),
+        "offset": as_json(opened.offset),
+        "wavelengths_nm": as_json(opened.wavelengths),
+        "fwhm_nm": as_json(opened.fwhm),
         "bad_bands": list(reasons),
         "bad_band_reasons": {str(band): reason for band, reason in reasons.items()},
         "used_bands": [band for band in (np.flatnonzero(selected) + 1).tolist() if band not in reasons],
@@ -69,11 +70,7 @@ def _fill(scene: Scene) -> dict[str, Any] | None:
     if scene.compressed:
         cells = [around(group) for group in by_block(cells, scene.blocks)]
     share = sum(count_fill(scene, bands, cell) for cell in cells) / sum(cell.size for cell in cells)
-    return {"share": share, "border_spectra": [_listed(spectrum) for spectrum in border_spectra(scene)]}
-
-
-def _listed(values: np.ndarray | None) -> list[float | None] | None:
-    return None if values is None else [value if np.isfinite(value) else None for value in values.tolist()]
+    return {"share": share, "border_spectra": [as_json(spectrum) for spectrum in border_spectra(scene)]}
 
 
 def _crs_text(crs: CRS) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from hsitools.errors import OptionError
 from hsitools.identity import file_digest, fingerprint, identify
-from hsitools.io.files.file import redact
+from hsitools.io.files.file import at_home, redact
 from hsitools.io.scenes.block_cache import keeping_blocks
 from hsitools.io.scenes.formula_mask import is_formula
 from hsitools.io.scenes.open import open_scene
@@ -81,7 +81,8 @@ def name_of(source: Any) -> str:
 def content_key(source: Any) -> str | None:
     """What models and maps record of labels or a mask. Of a path that is the named local file alone."""
     if isinstance(source, str | os.PathLike):
-        return file_digest(source) if os.path.isfile(source) else None  # noqa: PTH113
+        path = at_home(os.fspath(source))
+        return file_digest(path) if os.path.isfile(path) else None  # noqa: PTH113
     return identify(source, content=True)
 
 

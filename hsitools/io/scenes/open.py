@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hsitools.errors import HsiError, OptionError
-from hsitools.grid import Window
 from hsitools.identity import fingerprint, identify
 from hsitools.io.formats.coding import Decoded
 from hsitools.io.formats.metadata import in_nanometres, stored_nodata
 from hsitools.io.formats.open import checked, open_raster_or_cube, plain_path
+from hsitools.io.formats.stack import EveryMask
 from hsitools.io.scenes.bands import Ranges, select_bands
 from hsitools.io.scenes.formula_mask import formula_mask, is_formula
 from hsitools.io.scenes.supplied import centres_in_text, supplied_calibration, supplied_centres, supplied_crs
@@ -138,15 +137,6 @@ def _missing_apart_from_zero(scene: Scene) -> Scene:
     return replace(scene, nodata=marker, read=replace(read, nodata=marker, valid=read.valid and (low, high)))
 
 
-@dataclass(frozen=True)
-class Both:
-    first: Callable[[Window], np.ndarray]
-    second: Callable[[Window], np.ndarray]
-
-    def __call__(self, window: Window) -> np.ndarray:
-        return self.first(window) & self.second(window)
-
-
 def _masked(scene: Scene, mask: Any) -> Scene:
     files: tuple[str, ...] = ()
     if is_formula(mask):
@@ -161,7 +151,7 @@ def _masked(scene: Scene, mask: Any) -> Scene:
     return _changed(
         scene if key else replace(scene, identity=None),
         key,
-        read_mask=Both(scene.read_mask, read_mask) if scene.read_mask else read_mask,
+        read_mask=EveryMask((scene.read_mask, read_mask)) if scene.read_mask else read_mask,
         files=(*scene.files, *files),
     )
 
