@@ -197,15 +197,18 @@ def _left_over(means: np.ndarray, removed: np.ndarray, within: np.ndarray) -> np
     """The stripes that are still in the columns' `means` (column, band), by a Wiener filter across bands.
 
     Steps say little of slow stripes. But the ground varies in few spectral directions, which the covariance
-    `within` columns shows, and stripes in those of what was `removed`. Whitening would find them there.
+    `within` columns shows, and a slow stripe is a small share of what was `removed` from its band.
+    Whitening would find it in the other directions.
     """
     from scipy.linalg import eigh
 
-    stripes = removed.T @ removed / len(removed)
-    variances, axes = np.linalg.eigh(stripes)
-    stripes = 0.03 * (stripes + np.diag(np.square(axes[:, :-1]) @ variances[:-1]))
+    variances = np.linalg.eigvalsh(removed.T @ removed)
+    if variances[-1] > 0.8 * variances.sum() and removed.any(axis=0).mean() > 0.5:
+        # One gain for all bands is a change of brightness, which the ground has too.
+        return np.zeros_like(means)
+    stripes = np.diag(0.05 * np.square(removed).mean(axis=0))
     apart = means - means.mean(axis=0)
     excess, axes = eigh(apart.T @ apart / len(apart), stripes + within / 3 + 1e-9 * np.eye(len(within)))
     # Where the means vary more than chance would make them, some material fills whole columns.
     chance = (1 + np.sqrt(len(within) / len(apart))) ** 2
-    return apart @ axes / np.maximum(excess / chance, 1) @ axes.T @ stripes * removed.any(axis=0)
+    return apart @ axes / np.maximum(excess / chance, 1) @ axes.T @ stripes
