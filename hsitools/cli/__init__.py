@@ -91,7 +91,8 @@ class Main(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # Users add --debug to the end of the command that failed, so it is accepted anywhere.
-        rest = [arg for arg in args if arg != "--debug"]
+        end = args.index("--") if "--" in args else len(args)
+        rest = [arg for arg in args[:end] if arg != "--debug"] + args[end:]
         return super().parse_args(ctx, rest if rest == args else ["--debug", *rest])
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -9,7 +9,7 @@ from hsitools.cli.summary import finish
 
 @click.command("apply")
 @click.argument("model")
-@output_options
+@output_options()
 @click.option(
     "--adapt",
     is_flag=True,

@@ -42,34 +42,39 @@ running_options = together(
     quiet_option,
 )
 
-output_options = together(
-    click.argument("scenes", metavar="SCENE...", nargs=-1, required=True),
-    click.option(
-        "-o", "--output", metavar="PATH", help="The map; for several scenes, a folder. [default: here]"
-    ),
-    overwrite_option,
-    click.option(
-        "--confidence",
-        metavar="FILE",
-        help="Also write the probability of each pixel's class, or sam's angle to it (.tif).",
-    ),
-    click.option("--memberships", metavar="FILE", help="Also write each class's probability (.tif)."),
-    click.option("--report", metavar="FILE", help="Also write a page about the map (.html)."),
-    click.option(
-        "--resample",
-        is_flag=True,
-        default=None,
-        help="Resample another sensor's scenes to the model's bands.",
-    ),
-    click.option(
-        "--level/--no-level",
-        default=None,
-        help="Also level flight lines that do not overlap, by their mean spectra; or level none.  "
-        "[default: those that overlap]",
-    ),
-    click.option(
-        "--keep-stripes", is_flag=True, default=None, help="Cluster without removing sensor stripes."
-    ),
-    click.option("--legend", metavar="FILE", help="Name and merge classes by this edited legend (.csv)."),
-    json_option,
-)
+
+def output_options(classes: bool = True) -> Decorator:
+    """Without `classes`, their options are hidden, and accepted only to say why they are of no use."""
+    of_classes = {
+        "--confidence": "Also write the probability of each pixel's class, or sam's angle to it (.tif).",
+        "--memberships": "Also write each class's probability (.tif).",
+        "--legend": "Name and merge classes by this edited legend (.csv).",
+    }
+    return together(
+        click.argument("scenes", metavar="SCENE...", nargs=-1, required=True),
+        click.option(
+            "-o", "--output", metavar="PATH", help="The map; for several scenes, a folder. [default: here]"
+        ),
+        overwrite_option,
+        *(
+            click.option(name, metavar="FILE", help=text, hidden=not classes)
+            for name, text in of_classes.items()
+        ),
+        click.option("--report", metavar="FILE", help="Also write a page about the map (.html)."),
+        click.option(
+            "--resample",
+            is_flag=True,
+            default=None,
+            help="Resample another sensor's scenes to the model's bands.",
+        ),
+        click.option(
+            "--level/--no-level",
+            default=None,
+            help="Also level flight lines that do not overlap, by their mean spectra; or level none.  "
+            "[default: those that overlap]",
+        ),
+        click.option(
+            "--keep-stripes", is_flag=True, default=None, help="Cluster without removing sensor stripes."
+        ),
+        json_option,
+    )

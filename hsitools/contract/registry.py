@@ -65,9 +65,9 @@ class Registry:
         marked = {name: self.manager.parse_hookimpl_opts(module, name) for name in dir(module)}
         hooks = {marks.get("specname") or name for name, marks in marked.items() if marks is not None}
         if unknown := sorted(hooks - set(HOOKS)):
-            raise HsiError(f"there is no hook {unknown[0]}. The hooks are {' and '.join(HOOKS)}.")
+            raise HsiError(f"there is no hook {unknown[0]}. The hooks are {', '.join(HOOKS)}.")
         if not hooks:
-            raise HsiError(f"it implements no hook. Mark {' or '.join(HOOKS)} with @hsitools.hookimpl.")
+            raise HsiError(f"it implements no hook. Mark one of {', '.join(HOOKS)} with @hsitools.hookimpl.")
         others = self.manager.get_plugins()
         try:
             self.manager.register(module, f"{plugin.package}:{plugin.name}")
@@ -80,7 +80,7 @@ class Registry:
                 self.manager.unregister(module)
             raise
         self.methods |= {method.name: method for method in plugin.methods}
-        plugin.reader = "hsitools_open" in hooks
+        plugin.reader = bool(hooks - {"hsitools_methods"})
 
     def _check(self, method: Method) -> None:
         if not isinstance(method, Method):

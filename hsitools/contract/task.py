@@ -19,6 +19,7 @@ class Task:
         spatial: Whether `--spatial` can go ahead of it.
         any_units: Whether its results are the same whatever the unit of the spectra, so that the core may
             bring very large or small values to an ordinary size.
+        classes: Whether its models may give classes, and so have a confidence and a legend.
         endmembers: Whether `-k` counts endmembers, and `--endmembers` writes the spectra that it records.
     """
 
@@ -27,16 +28,21 @@ class Task:
     targets: Literal["classes", "numbers"] | None = None
     spatial: bool = False
     any_units: bool = True
+    classes: bool = True
     endmembers: bool = False
 
 
 TASKS: dict[TaskName, Task] = {
     "cluster": Task("finds clusters", ("clusters",), spatial=True),
     "classify": Task("learns classes", ("labels", "library"), "classes", spatial=True),
-    "regress": Task("learns a measured number", ("labels", "library"), "numbers"),
+    "regress": Task("learns a measured number", ("labels", "library"), "numbers", classes=False),
     "transform": Task("works from the scene alone", any_units=False),
     "match": Task("compares pixels with a library", ("library",)),
     "unmix": Task(
-        "finds the fractions of endmembers", ("library", "clusters"), any_units=False, endmembers=True
+        "finds the fractions of endmembers",
+        ("library", "clusters"),
+        any_units=False,
+        classes=False,
+        endmembers=True,
     ),
 }
