@@ -143,7 +143,7 @@ class Job:
         if manifest := self.batch.manifest:
             if model is None and self.wrote:
                 # Each scene now has a model of its own, and so its own classes.
-                manifest.mosaic.unlink(missing_ok=True)
+                manifest.remove_mosaic()
             mosaic = str(manifest.mosaic) if manifest.mosaic.exists() else None
             summary |= {"manifest": str(manifest.path), "mosaic": mosaic}
         if model:

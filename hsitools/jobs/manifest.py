@@ -110,7 +110,11 @@ class Manifest:
         maps = [path for path in self.maps().values() if stamp_on(path).startswith(meaning)]
         # With no such map, nothing in the folder has changed, and the old mosaic still holds.
         if maps and not (len(maps) > 1 and write_mosaic(maps, self.mosaic)):
-            self.mosaic.unlink(missing_ok=True)
+            self.remove_mosaic()
+
+    def remove_mosaic(self) -> None:
+        for file in map_files(self.mosaic):
+            file.unlink(missing_ok=True)
 
     def _load(self, recorded: list[dict[str, Any]]) -> None:
         self.entries = {self._place(entry): entry for entry in recorded if entry["method"] == self.method}

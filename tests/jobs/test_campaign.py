@@ -102,6 +102,13 @@ def test_per_scene_fits_a_model_for_each(cli, probe):
     assert statuses(cli(RUN + " --per-scene")) == ["up-to-date"] * 3
 
 
+def test_a_mosaic_takes_its_style_with_it(cli):
+    cli("run pca a/line.tif b/line.tif -o maps")
+    assert {file.suffix for file in Path("maps").glob("*mosaic*")} == {".vrt", ".qml"}
+    cli("run pca a/line.tif b/line.tif -o maps --per-scene --overwrite")
+    assert not list(Path("maps").glob("*mosaic*"))
+
+
 def test_apply_never_replaces_another_model_s_maps_or_a_stranger_s_manifest(cli, read):
     cli("run kmeans c.tif -k 4 -o four.tif")
     cli("run kmeans c.tif -k 3 -o three.tif")
