@@ -141,6 +141,8 @@ def _with_progress(tiles: Iterable[Members], scene: Scene, settings: Settings) -
             yield tile
             for _ in range(done, done := max(done, 100 * int(tile.rows.max(initial=0)) // scene.grid.height)):
                 advance()
+        for _ in range(done, 100):
+            advance()
 
 
 def _own_fields(fields: dict[str, list[str]], names: list[str], notes: list[str]) -> dict[str, list[str]]:

@@ -127,6 +127,12 @@ def test_only_the_blocks_with_labels_are_read():
     assert sum(window.size for window in windows) < 5000
 
 
+def test_progress_runs_to_its_end(cli, monkeypatch):
+    monkeypatch.setenv("HSITOOLS_PROGRESS", "lines")
+    synthetic_scene().write("scene.tif"), synthetic_scene().write_truth("truth.tif")
+    assert "Progress: 100% Reading" in cli("spectra scene.tif --by truth.tif -o spectra.csv").stderr
+
+
 def test_torch_is_not_imported():
     synthetic_scene().write("scene.tif"), synthetic_scene().write_truth("truth.tif")
     code = "import sys, hsitools as h; h.spectra('scene.tif', 'truth.tif'); sys.exit('torch' in sys.modules)"
