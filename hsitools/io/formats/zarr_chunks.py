@@ -1,4 +1,4 @@
-"""Reads the chunk files of a local Zarr array, without zarr-python's copies and its one event loop."""
+"""The chunks of a Zarr array. Plain local ones are read without zarr-python's copies and one event loop."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numcodecs
 import numpy as np
 import zarr
+from zarr.storage import StorePath, WrapperStore
 
 from hsitools.io.formats.chunked import Chunks
 
@@ -49,5 +50,29 @@ class ChunkFiles(Chunks):
             return np.asarray(array[tuple(map(slice, corner, np.add(corner, self.chunks).tolist()))])
         with stream:
             packed = np.asarray(np.memmap(stream, np.uint8, "c"))
+        if self.codec == "blosc":
+            _require_whole(packed, str(file))
         plain = numcodecs.get_codec({"id": self.codec}).decode(packed) if self.codec else packed
         return np.frombuffer(plain, self.dtype).reshape(self.chunks)
+
+
+def open_array(store: str, key: str) -> Any:
+    """zarr-python's array, which here refuses a Blosc chunk that was cut short."""
+    array: Any = zarr.open_array(store, path=key, mode="r")
+    # A shard ends in its index, which shows a cut by itself.
+    if array.shards or not any("blosc" in type(codec).__name__.lower() for codec in array.compressors[-1:]):
+        return array
+    return zarr.Array(zarr.AsyncArray(array.metadata, StorePath(_BloscChunks(array.store), array.path)))
+
+
+class _BloscChunks(WrapperStore):
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        if (packed := await super().get(key, prototype, byte_range)) is not None:
+            _require_whole(packed.as_numpy_array(), key)
+        return packed
+
+
+def _require_whole(packed: np.ndarray, name: str) -> None:
+    """Blosc trusts the length in its header, and would take whatever lies beyond the end for pixels."""
+    if len(packed) < max(16, int.from_bytes(packed[12:16].tobytes(), "little")):
+        raise OSError(f"the chunk {name} is cut short")

@@ -24,7 +24,7 @@ from hsitools.io.formats.arrays import (
 from hsitools.io.formats.cf import UNDECODED, described_scene
 from hsitools.io.formats.chunked import chunked_scene, read_part, unpacked_if_large
 from hsitools.io.formats.coding import own_fill, with_attributes
-from hsitools.io.formats.zarr_chunks import ChunkFiles
+from hsitools.io.formats.zarr_chunks import ChunkFiles, open_array
 from hsitools.scene import Scene
 
 GROUP_MARKERS = ("zarr.json", ".zgroup")
@@ -39,7 +39,7 @@ class ZarrPart:
     def __call__(self, key: tuple[slice, ...]) -> np.ndarray:
         # Each codec has its own exception for a damaged chunk.
         with reading(self.store, Exception):
-            return read_part(self.files or zarr.open_array(self.store, path=self.key, mode="r"), key)
+            return read_part(self.files or open_array(self.store, self.key), key)
 
 
 def open_zarr(path: str, request: Request) -> Scene:

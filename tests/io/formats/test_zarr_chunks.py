@@ -31,7 +31,10 @@ DIRECT = [
 OTHERS = [
     {"shards": (5, 16, 16)},
     {"filters": [TransposeCodec(order=(2, 1, 0))]},
+    {"filters": [TransposeCodec(order=(2, 1, 0))], "compressors": BloscCodec()},
+    {"shards": (5, 16, 16), "compressors": BloscCodec()},
     {"zarr_format": 2, "order": "F"},
+    {"zarr_format": 2, "order": "F", "compressors": numcodecs.Blosc()},
     {"zarr_format": 2, "filters": [numcodecs.Delta("i2")]},
 ]
 
@@ -53,10 +56,11 @@ def test_windows_are_zarr_s_with_chunks_absent_too(options):
         assert np.array_equal(read(window), array[...].transpose(1, 2, 0)[window.slices])
 
 
-@pytest.mark.parametrize("size", [0, 100])
-@pytest.mark.parametrize("options", DIRECT[:2])
+@pytest.mark.parametrize("size", [0, 100, -20])
+@pytest.mark.parametrize("options", DIRECT + OTHERS)
 def test_a_chunk_that_was_cut_short_is_an_error(options, size):
     write(**options)
-    (chunk := Path("a.zarr/c/0/0/0")).write_bytes(chunk.read_bytes()[:size])
+    chunk = min(file for file in Path("a.zarr").rglob("*0") if file.is_file())
+    chunk.write_bytes(chunk.read_bytes()[:size])
     with pytest.raises(HsiError, match=r"a\.zarr"):
         open_scene("a.zarr").read(Window(0, 0, 4, 4))
