@@ -61,7 +61,7 @@ def find_faults(scene: Scene, bands: np.ndarray, places: np.ndarray, stored: np.
     noise = np.median((spread * np.sqrt(np.abs(1 - adjacent)))[sound])
     # A band in which all the ground merely looks the same has the usual noise, and the usual level.
     odd = (spread > 3 * noise) | (level + spread < np.median(level[sound]) / 10)
-    if (suspect := odd & ~sound & ~_dips(x, sound, noise)).any():
+    if (suspect := odd & ~sound & ~_dips(x, sound, noise) & ~_lone(scene, bands)).any():
         # With the extremes too, which may be a rare material's.
         many = filled_values(scene, bands[suspect], stored, trios[:: len(trios) // CLOSE_LOOK | 1])
         signal[suspect] = np.maximum.reduce(
@@ -97,6 +97,15 @@ def _dips(x: np.ndarray, sound: np.ndarray, noise: float) -> np.ndarray:
     at = np.flatnonzero(dips)
     dips[at] = np.abs(np.quantile(x[:, at] - (x[:, at - 1] + x[:, at + 1]) / 2, 0.99, axis=0)) < 4 * noise
     return dips
+
+
+def _lone(scene: Scene, bands: np.ndarray) -> np.ndarray:
+    """Bands far from all the file's others, as a thermal one is. Those say nothing of what it should show."""
+    if scene.wavelengths is None:
+        return np.zeros(len(bands), bool)
+    centres, place = np.unique(scene.wavelengths, return_inverse=True)
+    steps = np.diff(centres, prepend=-np.inf, append=np.inf)
+    return (np.minimum(steps[1:], steps[:-1]) > 10 * np.median(steps))[place[bands]]
 
 
 def _spikes(z: np.ndarray, bright: np.ndarray) -> np.ndarray:

@@ -17,6 +17,10 @@ FAINT = 0.05
 """The least step that matters, in standard deviations of its band."""
 STEEPEST = 0.8
 """Gains of adjacent detectors differ by less."""
+DEEPEST = 0.3
+"""Lines that commonly change the brightness of most bands by more are shadows, ribs or the like."""
+LEAST_WITNESSES = 8
+"""Pairs of pixels on other covers, from which to judge whether lines pass under those or over them."""
 WIDEST, LONGEST_PERIOD = 8, 32
 """Columns in a line, and from one crop row to the next."""
 
@@ -32,6 +36,8 @@ class Steps(NamedTuple):
         error: The variance of `slope`.
         doubt: How far `size` is from that in any one part of the length.
         shared: Whether the ground varies along the step, alike on both sides (step, 1).
+        hidden: The pairs on another cover than the usual that lack the step (step).
+        crossed: Those that have it (step).
     """
 
     columns: np.ndarray
@@ -41,6 +47,8 @@ class Steps(NamedTuple):
     error: np.ndarray
     doubt: np.ndarray
     shared: np.ndarray
+    hidden: np.ndarray
+    crossed: np.ndarray
 
     @classmethod
     def between(cls, columns: np.ndarray, x: np.ndarray) -> Steps:
@@ -66,9 +74,11 @@ class Steps(NamedTuple):
         doubt = np.minimum(
             _doubt(difference - size), _doubt((difference - size * scaled) / scaled.clip(0.25, 1))
         )
+        hidden, crossed = _witnesses(x, size, scaled)
         x = x - x.mean(axis=-1, keepdims=True)
         shared = 2 * np.einsum("sbp,sbp->s", *x) > np.sqrt(np.einsum("isbp,isbp->is", x, x).prod(axis=0))
-        return cls(columns, *(one[..., 0] for one in (size, slope, level, error)), doubt, shared[:, None])
+        fitted = (one[..., 0] for one in (size, slope, level, error))
+        return cls(columns, *fitted, doubt, shared[:, None], hidden, crossed)
 
     @property
     def steady(self) -> np.ndarray:
@@ -87,10 +97,17 @@ class Steps(NamedTuple):
     def lines(self) -> np.ndarray:
         """How many of the sensor's lines each band has; none, where the scene's lines are on the ground."""
         lines = count_lines(self.columns, self.size * self.firm)
-        if not lines.any():
-            return lines
+        if not lines.any() or self._are_things():
+            return np.zeros_like(lines)
         grounded = self._grounded(lines)
         return lines * ~grounded * (grounded[lines > lines.max() / 4].mean() < 1 / 3)
+
+    def _are_things(self) -> bool:
+        """Whether the largest steady steps are too deep for a sensor's, or pass under what lies on them."""
+        power = np.square(self.size * self.steady).sum(axis=1)
+        depth = np.median(np.minimum(np.abs(self.slope), np.abs(as_gain(self.size, self.level))), axis=1)
+        covered = self.hidden[power > 0].sum() >= LEAST_WITNESSES and power @ (self.hidden - self.crossed) > 0
+        return bool(covered or np.average(depth, weights=power) > DEEPEST)
 
     def _grounded(self, lines: np.ndarray) -> np.ndarray:
         """The bands whose steady steps show a sign of the ground."""
@@ -140,6 +157,21 @@ def pairs(
     chosen = np.sort(np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= LEAST_PAIRS)][:most])
     index = paired[starts[chosen, None] + (2 * np.arange(count) + 1) * counts[chosen, None] // (2 * count)]
     return columns[chosen], order[np.stack([index, beside[index]])]
+
+
+def _witnesses(x: np.ndarray, size: np.ndarray, scaled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many pairs on another cover clearly lack each step, and how many have it as an offset or a gain.
+
+    Seeds on a ribbed belt are too few to sway a regression, but a sensor's stripe would cross them too.
+    """
+    difference = x[1] - x[0]
+    away = np.square(x - median(x)[..., None]).sum(axis=2)
+    other = (away > 16 * median(away)[..., None]).all(axis=0)
+    without, as_offset, as_scaled = (
+        np.square(difference - step).sum(axis=1) for step in (0, size, size * scaled)
+    )
+    with_step = np.minimum(as_offset, as_scaled)
+    return (other & (2 * without < with_step)).sum(axis=1), (other & (2 * with_step < without)).sum(axis=1)
 
 
 def _doubt(misfit: np.ndarray) -> np.ndarray:

@@ -89,6 +89,14 @@ def test_a_spike_beside_a_gap_is_an_edge(known):
     assert found(scene if known else replace(scene, wavelengths=None)) == {31: "absorption edge"}
 
 
+def test_a_thermal_band_with_scattered_fires_stays():
+    scene, random = fields(), np.random.default_rng(0)
+    scene.values[..., -1] = 3000 + 20_000 * (random.random((64, 72)) < 0.03) + random.normal(0, 20, (64, 72))
+    assert found(scene) == {40: "noise"}
+    scene.wavelengths[-1] = 3900
+    assert found(scene) == {}
+
+
 def test_a_run_drops_them_and_says_so_unless_the_bands_are_named(cli, read):
     (scene := noisy()).write("scene.tif")
     said = cli("run kmeans scene.tif -k 4 -o map.tif").output

@@ -66,6 +66,22 @@ def test_roads_and_crop_rows_are_no_stripes(cover, share, length):
     assert cleaned(scene, (1 - mixed) * scene.values + mixed * soil) is None
 
 
+@pytest.mark.parametrize("shaded", [COLUMNS % 3 == 0, COLUMNS % 7 < 2])
+def test_the_shadows_of_crop_rows_are_no_stripes(shaded):
+    scene = fields()
+    assert cleaned(scene, scene.values * (1 - shaded[:, None] * np.linspace(0.3, 0.6, BANDS))) is None
+
+
+@pytest.mark.parametrize("gain", [0.85, 1.25])
+def test_lines_that_pass_under_the_seeds_on_a_belt_stay_and_those_that_cross_them_go(gain):
+    scene, random = fields(), np.random.default_rng(0)
+    belt = np.kron(random.normal(1000, 30, (12, 12, 1)), np.ones((8, 8, BANDS)))
+    seeds = np.kron(random.random((16, 16, 1)) < 0.08, np.ones((6, 6, 1), bool))
+    lines, noise = np.where(COLUMNS % 11 < 2, gain, 1)[:, None], random.normal(0, 10, belt.shape)
+    assert cleaned(scene, np.where(seeds, scene.values, belt * lines) + noise) is None
+    assert cleaned(scene, np.where(seeds, scene.values, belt) * lines + noise) is not None
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_scene_without_stripes_is_left_alone(seed):
     scene, random = fields(seed), np.random.default_rng(seed)
