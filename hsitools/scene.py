@@ -9,6 +9,9 @@ import numpy as np
 
 from hsitools.grid import Grid, Shape, Window
 
+PER_BAND = ("wavelengths", "fwhm", "flagged", "selected", "scale", "offset")
+"""The fields of a Scene that have an element for each band."""
+
 
 @dataclass(eq=False)
 class Fill:

@@ -1,6 +1,5 @@
 """The part of a scene that polygons or a raster cover."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,14 +12,13 @@ from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import is_vector
 from hsitools.io.formats.stack import EveryMask
+from hsitools.io.formats.subset import Read
 from hsitools.io.labels.mask import open_mask
 from hsitools.io.labels.overlay import open_raster
 from hsitools.io.scenes.cells import around
 from hsitools.io.scenes.inputs import name_of
 from hsitools.io.scenes.nodata import valid_pixels
 from hsitools.scene import Scene
-
-Read = Callable[[Window], np.ndarray]
 
 
 def clipped(scene: Scene, area: Any) -> Scene:

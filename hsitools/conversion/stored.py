@@ -2,18 +2,16 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from hsitools.grid import Window
+from hsitools.io.formats.subset import band_lists
 from hsitools.io.rasters.pixels import Each, tile_runs, tile_side
-from hsitools.io.scenes.nodata import is_empty, offered_bands, read_pixels
+from hsitools.io.scenes.nodata import read_with_absent
 from hsitools.io.scenes.values import take
 from hsitools.scene import Fill, Scene
-
-PER_BAND = ("wavelengths", "fwhm", "flagged", "scale", "offset")
 
 
 def chosen_bands(scene: Scene) -> Scene:
@@ -21,14 +19,12 @@ def chosen_bands(scene: Scene) -> Scene:
     if scene.selected is None or scene.selected.all():
         return replace(scene, selected=None)
     bands = np.flatnonzero(scene.selected)
-    lists: dict[str, Any] = {
-        name: values[bands] for name in PER_BAND if (values := getattr(scene, name)) is not None
-    }
 
     def read(window: Window) -> np.ndarray:
         return take(scene.read(window).reshape(window.size, -1), bands, axis=1).reshape(*window.shape, -1)
 
-    return replace(scene, bands=len(bands), read=read, selected=None, identity=None, fill=Fill(), **lists)
+    lists = band_lists(scene, bands) | {"selected": None}
+    return replace(scene, read=read, identity=None, fill=Fill(), **lists)
 
 
 def as_type(scene: Scene, dtype: DTypeLike) -> Scene:
@@ -54,21 +50,13 @@ def unmasked(scene: Scene, each: Each) -> Scene:
         )
 
     def read(window: Window) -> np.ndarray:
-        stored, absent = _with_absent(scene, window)
+        stored, absent = read_with_absent(scene, window)
         values = stored.astype(dtype, copy=bool(absent.any()))
         if absent.any():
             np.copyto(values, dtype.type(nodata), where=absent[:, None])
         return values.reshape(*window.shape, -1)
 
     return replace(scene, dtype=dtype, nodata=float(nodata), read=read, read_mask=None, identity=None)
-
-
-def _with_absent(scene: Scene, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """A window's stored pixels (n, band), and which of them hold no spectrum."""
-    (stored, usable), bands = read_pixels(scene, window), offered_bands(scene)
-    if not (usable.any() and len(bands)):
-        return stored, ~usable
-    return stored, ~usable | is_empty(scene, bands, stored, take(stored, bands, axis=1), usable)
 
 
 def _spare_value(scene: Scene, each: Each) -> tuple[np.dtype, float]:
@@ -83,7 +71,7 @@ def _spare_value(scene: Scene, each: Each) -> tuple[np.dtype, float]:
     candidates = [limits.max, limits.min, limits.max - 1]
 
     def met(window: Window) -> list[bool]:
-        stored, absent = _with_absent(scene, window)
+        stored, absent = read_with_absent(scene, window)
         return [bool(((stored == value).any(axis=1) & ~absent).any()) for value in candidates]
 
     taken = np.any(list(each(met, tile_runs(scene, tile_side(scene)))), axis=0)

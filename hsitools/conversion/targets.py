@@ -18,6 +18,7 @@ from hsitools.io.formats.envi import ORDERS
 from hsitools.io.rasters import envi
 from hsitools.io.rasters.pixels import Each, tile_runs, tile_side
 from hsitools.io.rasters.write import check_raster_output, cube_sidecars
+from hsitools.paths import local_path
 from hsitools.scene import Scene
 
 FORMATS = {".tif": "COG", ".tiff": "COG", ".zarr": "Zarr", **dict.fromkeys((".hdr", *envi.SUFFIXES), "ENVI")}
@@ -100,7 +101,7 @@ def _write_zarr(path: Path, scene: Scene, compress: str, each: Each) -> None:
 
 def output_paths(output: PathLike, names: Sequence[str], suffix: str | None) -> list[Path]:
     """`output` itself; or, if it is a folder, a file in it for each of the scenes with these names."""
-    path = Path(output).expanduser()
+    path = local_path(output)
     if not is_local(os.fspath(output)):
         raise OptionError(f"Cannot write {redact(output)}: give a local path, and copy the result there.")
     if suffix not in (None, "tif", "hdr", "zarr"):

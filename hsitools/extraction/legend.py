@@ -113,8 +113,9 @@ def _members(source: Map) -> Iterator[Members]:
 def _on_scene(library: Library, scene: Scene) -> Library:
     """The library on the good bands that it shares with the scene, and in the scene's units."""
     from hsitools.io.libraries.bands import on_bands
+    from hsitools.io.scenes.bad_bands import bad_bands
     from hsitools.io.scenes.nodata import offered_bands, screen
-    from hsitools.io.scenes.survey import bad_bands, survey
+    from hsitools.io.scenes.survey import survey
 
     seen = survey(scene)
     bands = np.setdiff1d(offered_bands(scene) + 1, list(bad_bands(scene, seen))) - 1

@@ -15,7 +15,7 @@ from hsitools.extraction.zones import Members
 from hsitools.grid import Shape, Window
 from hsitools.io.rasters.pixels import in_order
 from hsitools.io.scenes.border import border_spectra
-from hsitools.io.scenes.nodata import offered_bands, read_pixels, screen
+from hsitools.io.scenes.nodata import read_pixels, require_bands, screen
 from hsitools.scene import Scene
 
 READ_BYTES = 32 * 10**6
@@ -45,8 +45,7 @@ class Measured(NamedTuple):
 
 def measure(scene: Scene, tiles: Iterable[Members], workers: int) -> Measured:
     """Sums are added in one order, so that the result does not depend on the `workers`."""
-    if not len(bands := offered_bands(scene)):
-        raise HsiError(f"{scene.name} flags every selected band as bad. Select other bands.")
+    bands = require_bands(scene)
     # Before the threads start, each of which would look for them.
     border_spectra(scene)
     totals, shape = Totals(len(bands)), _read_shape(scene)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Iterator
 from itertools import compress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,10 +23,12 @@ from hsitools.io.labels.open import sources_in
 from hsitools.io.libraries.dataarray import to_dataarray
 from hsitools.io.libraries.headings import NAME, find_bands
 from hsitools.io.libraries.library import Library
+from hsitools.io.scenes.bad_bands import dead_bands
 from hsitools.io.scenes.bands import format_ranges
 from hsitools.io.scenes.inputs import Inputs
 from hsitools.io.scenes.nodata import met_fill, offered_bands
-from hsitools.io.scenes.survey import dead_bands, survey
+from hsitools.io.scenes.survey import survey
+from hsitools.paths import local_path
 from hsitools.scene import Scene
 from hsitools.wording import some
 
@@ -62,7 +63,7 @@ def spectra(
     """
     inputs, settings = Inputs.take(options), take_settings(options)
     opened, zones = inputs.open(scene), _open_zones(by, label_field, each)
-    output = None if output is None else Path(output).expanduser()
+    output = None if output is None else local_path(output)
     for file in spectra_files(output) if output else ():
         check_output(file, overwrite, [*opened.files, *zones.files])
 

@@ -12,7 +12,7 @@ import numpy as np
 from hsitools.io.files.atomic import PathLike, replacing
 from hsitools.io.files.tables import protect
 from hsitools.io.libraries.library import Library
-from hsitools.io.libraries.write import as_cell, library_files, write_library
+from hsitools.io.libraries.write import as_cell, band_headings, library_files, write_library
 
 
 def spectra_files(path: PathLike) -> list[Path]:
@@ -23,10 +23,7 @@ def spectra_files(path: PathLike) -> list[Path]:
 
 def write_spectra(means: Library, deviations: np.ndarray, path: PathLike) -> None:
     """Deviations are the columns `sd_400` and so on: in the one table, or in one beside an ENVI library."""
-    if means.wavelengths is None:
-        bands = [f"band_{number}" for number in np.asarray(means.band_numbers)]
-    else:
-        bands = [np.format_float_positional(centre, 6, trim="-") for centre in means.wavelengths]
+    bands = band_headings(means)
     spread = {"%.6g": ([f"sd_{band}" for band in bands], deviations)}
     first, *sidecars = spectra_files(path)
     if sidecars:

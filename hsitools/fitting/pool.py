@@ -16,11 +16,12 @@ from torch import Tensor
 from hsitools.contract.needs import NeededBand
 from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError
+from hsitools.io.scenes.bad_bands import dead_bands, empty_bands
 from hsitools.io.scenes.choose import choose_bands
 from hsitools.io.scenes.needed import on_needed_bands
 from hsitools.io.scenes.nodata import offered_bands
 from hsitools.io.scenes.noisy_bands import fault_names, find_faults
-from hsitools.io.scenes.survey import SAMPLE, Each, Survey, dead_bands, empty_bands, survey, survey_size
+from hsitools.io.scenes.survey import SAMPLE, Each, Survey, survey, survey_size
 from hsitools.models.bands import Bands, NeededBands, without_dead_bands
 from hsitools.models.compatibility import PIXELS, Signature, level_of, thinned
 from hsitools.models.levelling import Levelling

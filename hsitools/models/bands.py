@@ -10,12 +10,13 @@ import numpy as np
 
 from hsitools.contract.needs import NeededBand
 from hsitools.errors import HsiError
+from hsitools.io.scenes.bad_bands import dead_bands
 from hsitools.io.scenes.bands import format_ranges
 from hsitools.io.scenes.choose import choose_bands
 from hsitools.io.scenes.needed import on_needed_bands
 from hsitools.io.scenes.nodata import offered_bands
 from hsitools.io.scenes.resampled import resampled
-from hsitools.io.scenes.survey import Survey, dead_bands, survey
+from hsitools.io.scenes.survey import Survey, survey
 from hsitools.resampling import band_widths, resampling_matrix
 from hsitools.scene import Scene
 from hsitools.wording import some

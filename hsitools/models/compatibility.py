@@ -13,8 +13,9 @@ from torch import Tensor
 
 from hsitools.engine.spectra import to_spectra
 from hsitools.errors import HsiError, OptionError
+from hsitools.io.scenes.bad_bands import dead_bands
 from hsitools.io.scenes.stripes import destriped
-from hsitools.io.scenes.survey import Survey, dead_bands, survey
+from hsitools.io.scenes.survey import Survey, survey
 from hsitools.models.adaptation import LEAST_PIXELS, Reference
 from hsitools.models.bands import Bands
 from hsitools.models.levelling import Arrival

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitools.grid import Grid, Shape, Window, round_up
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.nodata import offered_bands, read_pixels, screen
-from hsitools.io.scenes.survey import bad_bands
 from hsitools.io.scenes.values import missing_values
 from hsitools.legend import Legend
 from hsitools.maps.open import Map

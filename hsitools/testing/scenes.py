@@ -39,7 +39,7 @@ class Synthetic:
         """The scene as a georeferenced DataArray (band, y, x) that shares the memory of `values`."""
         import xarray as xr
 
-        from hsitools.io.scenes.cube import georeference
+        from hsitools.io.formats.coordinates import georeference
 
         coordinates = {} if self.wavelengths is None else {"wavelength": ("band", self.wavelengths)}
         attributes = {} if self.nodata is None else {"_FillValue": self.nodata}

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hsitools.grid import Grid, Window
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.block_cache import keeping_blocks
 from hsitools.io.scenes.nodata import offered_bands
 from hsitools.io.scenes.physical import Physical
-from hsitools.io.scenes.survey import SAMPLE, bad_bands, survey
+from hsitools.io.scenes.survey import SAMPLE, survey
 from hsitools.matching import comparable, remove_continuum, spectral_angles
 from hsitools.scene import Scene
 from hsitools.view.layers import ClassLayer

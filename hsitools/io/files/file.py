@@ -152,11 +152,6 @@ def _members(kind: str, archive: File) -> dict[str, tuple[int, Any]]:
         return archives.members(kind, stream)
 
 
-def at_home(path: str) -> str:
-    """The path with the home folder for `~`, which no shell expands in Python, in quotes or on Windows."""
-    return str(Path(path).expanduser()) if path.startswith(("~/", f"~{os.sep}")) else path
-
-
 def first_file(paths: Iterable[str]) -> File | None:
     """The first of `paths` that exists. A server that fails to say is an error."""
     for path in paths:

@@ -11,7 +11,8 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 
 from hsitools.errors import HsiError
-from hsitools.io.files.file import at_home, first_file, is_local, reading, redact
+from hsitools.io.files.file import first_file, is_local, reading, redact
+from hsitools.paths import expanded
 from hsitools.wording import some
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
@@ -37,7 +38,7 @@ def is_vector(source: Any) -> bool:
 
 def split_layer(source: str | PathLike) -> tuple[str, str | None]:
     """The path and the layer of `labels.gpkg:layer`."""
-    path = at_home(fspath(source))
+    path = expanded(fspath(source))
     named = re.fullmatch(r"(.+\.(?:gpkg|gdb|sqlite|zip|kml|kmz)):([^/\\]+)", path, re.IGNORECASE)
     return (named[1], named[2]) if named else (path, None)
 

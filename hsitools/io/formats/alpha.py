@@ -12,6 +12,7 @@ import numpy as np
 from rasterio.enums import ColorInterp
 
 from hsitools.grid import Window
+from hsitools.io.formats.subset import band_lists
 from hsitools.scene import Scene
 
 OPAQUE = (255, 32767, 65535)
@@ -83,11 +84,5 @@ class WithAlpha:
 
 def without_alpha(scene: Scene, alpha: int) -> Scene:
     split = WithAlpha(scene.read, alpha)
-    lists: dict[str, Any] = {
-        field: np.delete(values, alpha)
-        for field in ("wavelengths", "fwhm", "flagged", "scale", "offset")
-        if (values := getattr(scene, field)) is not None
-    }
-    return replace(
-        scene, bands=scene.bands - 1, read=split.spectra, read_mask=scene.read_mask or split.mask, **lists
-    )
+    lists = band_lists(scene, np.delete(np.arange(scene.bands), alpha))
+    return replace(scene, read=split.spectra, read_mask=scene.read_mask or split.mask, **lists)

@@ -122,11 +122,6 @@ def choose_variables(name: str, shapes: Shapes, request: Request) -> list[str]:
     return keys
 
 
-def choose_variable(name: str, shapes: Shapes, request: Request) -> str:
-    """The array that holds the scene, or its first band."""
-    return choose_variables(name, shapes, request)[0]
-
-
 def is_wavelength_name(key: str) -> bool:
     return bool(_WAVELENGTHS.fullmatch(key)) and not _ABOUT_WAVELENGTHS.search(key.rpartition("/")[2])
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from hsitools.errors import HsiError
 from hsitools.identity import fingerprint
 from hsitools.io.files.file import reading
+from hsitools.io.formats.band_variables import COLOURS
 from hsitools.io.formats.metadata import wavelengths_in_names
 from hsitools.io.formats.satellites import SENTINEL_2, Satellite, satellite_of, with_band_facts
 from hsitools.io.formats.stack import on_finer_grid, stack
 from hsitools.scene import Scene
 
 SUFFIXES = (".tif", ".tiff", ".jp2", ".img", ".dat", ".bsq", ".bil", ".png")
-COLOURS = ("coastal", "blue", "green", "yellow", "red", "rededge", "nir", "swir")
 _BAND = re.compile(r"(?<![a-z\d])(?:b|band[-_ ]?)0*(\d+(?:\.\d+$|a)?)(?![a-z\d])", re.I)
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)\s*(?:nm|um)?$", re.I)
 _COLOUR = re.compile(r"(?<![a-z])(coastal|blue|green|yellow|red(?:[-_ ]?edge)?|nir|swir)[-_]?(\d*)$", re.I)

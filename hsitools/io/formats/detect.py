@@ -6,7 +6,7 @@ from pathlib import Path
 from hsitools.errors import HsiError
 from hsitools.io.files.file import File, first_file, is_local, redact
 from hsitools.io.formats import envi, tiff
-from hsitools.io.formats.arrays import HDF5, Request, choose_variable
+from hsitools.io.formats.arrays import HDF5, Request, choose_variables
 from hsitools.io.formats.envi_header import is_header
 from hsitools.io.formats.gdal import gdal_opens, open_gdal
 from hsitools.io.formats.npy import open_npy
@@ -103,7 +103,7 @@ def _open_hdf5(file: File, request: Request, matlab: bool) -> Scene:
         if matlab:
             return open_bare_hdf5(file, root, request, matlab=True)
         shapes = numeric_datasets(root)
-        key = choose_variable(file.name, shapes, request)
+        key = choose_variables(file.name, shapes, request)[0]
         if "DIMENSION_LIST" not in root[key].attrs:
             return open_bare_hdf5(file, root, request)
         from hsitools.io.formats.netcdf import open_netcdf4

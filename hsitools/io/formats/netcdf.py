@@ -22,7 +22,7 @@ UNWRITTEN = 9.969209968386869e36
 
 
 def open_netcdf4(file: File, root: Any, request: Request) -> Scene:
-    """A file that is open in h5py as `root`. `key` is the variable of the scene, or its first band."""
+    """A file that is open in h5py as `root`."""
 
     @cache
     def groups(path: str) -> xr.Dataset:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hsitools.errors import HsiError, require_text
-from hsitools.io.files.file import at_home
 from hsitools.io.files.remote import gdal_path
 from hsitools.io.formats.arrays import Request
 from hsitools.io.formats.detect import open_path
 from hsitools.io.formats.limits import check_size
 from hsitools.io.formats.metadata import calibration, per_band, stored_nodata
-from hsitools.scene import Scene
+from hsitools.paths import expanded
+from hsitools.scene import PER_BAND, Scene
 
 if TYPE_CHECKING:
     from xarray import DataArray
@@ -68,7 +68,7 @@ def open_raster_or_cube(source: Source, variable: str | None, cube: bool) -> Sce
 def plain_path(source: str | os.PathLike[str]) -> str:
     """The path without `file://` or `~`."""
     path = require_text(os.fspath(source))
-    return at_home(gdal_path(path) if path.startswith("file://") else path)
+    return expanded(gdal_path(path) if path.startswith("file://") else path)
 
 
 def checked(scene: Scene) -> Scene:
@@ -76,7 +76,7 @@ def checked(scene: Scene) -> Scene:
     check_size(scene.name, *scene.grid.shape, scene.bands)
     if scene.dtype.kind not in "iuf":
         raise HsiError(f"{scene.name} holds values of type {scene.dtype}. Convert them to real numbers.")
-    for field in ("wavelengths", "fwhm", "flagged", "scale", "offset"):
+    for field in PER_BAND:
         per_band(getattr(scene, field), scene.bands, field, scene.name)
     scaling = calibration(scene.scale, scene.offset, scene.bands)
     if scaling["scale"] is not None and not np.isfinite(list(scaling.values())).all():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hsitools.grid import Window
-from hsitools.scene import Fill, Scene
+from hsitools.scene import PER_BAND, Fill, Scene
 
 Read = Callable[[Window], np.ndarray]
 
@@ -33,14 +33,15 @@ class Taken:
         return self.read(window)[..., self.bands]
 
 
+def band_lists(scene: Scene, bands: np.ndarray) -> dict[str, Any]:
+    """The fields that count and describe a scene's bands, for these alone."""
+    lists = {name: values[bands] for name in PER_BAND if (values := getattr(scene, name)) is not None}
+    return {"bands": len(bands), **lists}
+
+
 def with_bands(scene: Scene, bands: np.ndarray) -> Scene:
     """A scene of these bands alone. It has no identity, and knows nothing yet of its fill."""
-    lists: dict[str, Any] = {
-        name: values[bands]
-        for name in ("wavelengths", "fwhm", "flagged", "selected", "scale", "offset")
-        if (values := getattr(scene, name)) is not None
-    }
     read = only(scene.read, bands) or Taken(scene.read, bands)
     return replace(
-        scene, bands=len(bands), read=read, identity=None, fill=Fill(scene.fill.file_mask), **lists
+        scene, read=read, identity=None, fill=Fill(scene.fill.file_mask), **band_lists(scene, bands)
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,12 +11,11 @@ import numpy as np
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
 from hsitools.io.files.vector_files import is_vector
+from hsitools.io.formats.subset import Read
 from hsitools.io.labels.overlay import Overlay, holds_value, misplaced, open_raster, placement_notes
 
-ReadMask = Callable[[Window], np.ndarray]
 
-
-def open_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...]]:
+def open_mask(source: Any, grid: Grid) -> tuple[Read, tuple[str, ...]]:
     """A picklable function that gives the pixels (y, x) to use in a window, and the files behind it.
 
     A pixel is used if its centre lies in a polygon, or on a raster's pixel that is neither 0 nor nodata.
@@ -28,7 +26,7 @@ def open_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...]]:
     return read, files
 
 
-def polygon_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], list[str]]:
+def polygon_mask(source: Any, grid: Grid) -> tuple[Read, tuple[str, ...], list[str]]:
     import shapely
 
     from hsitools.io.labels.features import read_features
@@ -47,7 +45,7 @@ def polygon_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], li
     return runs.covered, features.files, notes
 
 
-def raster_mask(source: Any, grid: Grid) -> tuple[ReadMask, tuple[str, ...], list[str]]:
+def raster_mask(source: Any, grid: Grid) -> tuple[Read, tuple[str, ...], list[str]]:
     band = open_raster(source)
     notes = placement_notes(band, [grid])
     overlay = Overlay(band, grid)

@@ -10,6 +10,7 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.grid import Grid, Window
+from hsitools.io.files.decimals import read_decimals
 from hsitools.io.files.vector_files import is_vector
 from hsitools.io.labels.classes import MISSING, is_bookkeeping, is_number, listing, name_key, named_field
 from hsitools.io.labels.combined import summed
@@ -20,7 +21,6 @@ from hsitools.io.labels.overlay import FILL, holds_value, overlays, placement_no
 from hsitools.io.labels.pixels import Pixels, side_by_side
 from hsitools.io.labels.raster import open_field, pixels_of
 from hsitools.io.labels.rasterize import Runs, claims_in
-from hsitools.io.labels.table import read_numbers
 from hsitools.io.labels.training import MOST_PIXELS, nodata_account
 from hsitools.io.labels.vector import VectorSource
 from hsitools.wording import counted
@@ -90,9 +90,9 @@ class MeasuredFeatures(VectorSource):
     def __init__(self, source: Any, wanted: str | None) -> None:
         super().__init__(source)
         self.counts["field"] = chosen = self.number_field(wanted)
-        places = [f"{self.features.id_name} {id_}" for id_ in self.features.ids]
+        ids, id_name = self.features.ids, self.features.id_name
         cells = ["" if name_key(cell) in MISSING else cell.strip() for cell in self.features.fields[chosen]]
-        self.values = read_numbers(list(zip(places, cells, strict=True)), self.name, "number")
+        self.values = read_decimals(cells, lambda at: f"{self.name}, {id_name} {ids[at]}")
         self.values[np.isin(self.values, FILL)] = np.nan
         if np.isnan(self.values).all():
             raise self.empty(chosen)

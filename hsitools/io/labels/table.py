@@ -12,6 +12,7 @@ import shapely
 from rasterio.crs import CRS
 
 from hsitools.errors import HsiError
+from hsitools.io.files.decimals import read_decimals
 from hsitools.io.files.file import is_local, redact
 from hsitools.io.files.tables import Row, read_rows, unprotect
 from hsitools.io.files.vector_files import refuse_envi_roi, vector_files
@@ -29,14 +30,6 @@ MAP_UNITS = (
 )
 WKT = ("wkt", "wkt_geom", "geometry", "geom")  # As QGIS, ogr2ogr and GeoPandas write them.
 COORDINATES = "of the coordinates lon and lat (WGS 84 degrees), or x and y (in the scene's CRS)"
-
-# A number with each decimal mark: thousands may be set off by the other mark, a space or an apostrophe.
-NUMBERS = {
-    mark: re.compile(
-        rf"[+-]?([1-9]\d{{0,2}}([{other}\s'’]\d{{3}})+|\d+|(?=[{mark}]\d))([{mark}]\d*)?([eE][+-]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
 
 
 def read_table(source: str | PathLike) -> Features:
@@ -69,8 +62,8 @@ def read_table(source: str | PathLike) -> Features:
 
 
 def read_points(rows: Sequence[Row], pair: tuple[int, ...], name: str, in_degrees: bool) -> np.ndarray:
-    cells = [(f"row {line}", row[index].rstrip("°")) for line, row in rows for index in pair]
-    points = read_numbers(cells, name, "coordinate", small=in_degrees).reshape(-1, 2)
+    cells = [row[index].rstrip("°") for _, row in rows for index in pair]
+    points = read_decimals(cells, lambda at: f"{name}, row {rows[at // 2][0]}", in_degrees).reshape(-1, 2)
     if in_degrees and (wrong := (np.abs(points) > (360, 90)).any(1)).any():
         longitude, latitude = points[wrong][0]
         raise HsiError(
@@ -107,34 +100,3 @@ def find_pair(header: Sequence[str], patterns: tuple[str, str], name: str) -> tu
         if len(indexes) > 1:
             raise HsiError(f"{name} has the columns {some([repr(header[i]) for i in indexes])}. Keep one.")
     return found[0][0], found[1][0]
-
-
-def read_numbers(cells: Sequence[tuple[str, str]], name: str, noun: str, small: bool = False) -> np.ndarray:
-    """The number in each (place, text), or NaN. All must fit one decimal mark, which settles "726,512".
-
-    `small` says that none has thousands.
-    """
-    cells = [(line, cell.replace("−", "-")) for line, cell in cells]
-    misfits = {
-        mark: [(line, cell) for line, cell in cells if cell and not number.fullmatch(cell)]
-        for mark, number in NUMBERS.items()
-    }
-    if all(misfits.values()):
-        line, cell = min(misfits.values(), key=len)[0]
-        raise HsiError(f"{name}, {line}: {cell!r} is not a {noun} like the others. Write it like 13.405.")
-    readings = {
-        mark: np.array(
-            [float(re.sub(rf"[^\d{mark}eE+-]", "", cell).replace(",", ".") or "nan") for _, cell in cells]
-        )
-        for mark in NUMBERS
-        if not misfits[mark]
-    }
-    if len(readings) == 2 and (commas := [(line, cell) for line, cell in cells if "," in cell]):
-        if not small:
-            line, cell = commas[0]
-            raise HsiError(
-                f"{name}, {line}: the comma in {cell!r} may mark decimals or thousands. "
-                f"Save the {noun}s with a decimal point and no thousands separator."
-            )
-        del readings["."]
-    return next(iter(readings.values()))

@@ -8,25 +8,12 @@ from typing import Any
 import numpy as np
 
 from hsitools.errors import HsiError
+from hsitools.io.files.decimals import NUMBERS, read_decimals
 from hsitools.io.formats.metadata import in_nanometres
-from hsitools.io.labels.table import NUMBERS
 
 MISSING = {
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "-nan",
-    "null",
-    "none",
-    "nd",
-    "n.d.",
-    "n.a.",
-    "-",
-    "–",
-    "—",
+    *("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "nd", "n.d.", "n.a."),
+    *("-", "–", "—"),
 }
 FILL_VALUES = (-999, -9999, -32767, -32768, -99999)
 _DECIMAL_COMMA = re.compile(r"^-?0,|,(?!\d{3}$)", re.MULTILINE)
@@ -61,25 +48,8 @@ def read_numbers(cells: Sequence[str], where: Callable[[int], str]) -> np.ndarra
     if "." not in (joined := "\n".join(cells)) and _DECIMAL_COMMA.search(joined):
         with suppress(ValueError):
             return without_fill(np.array([cell.replace(",", ".") or "nan" for cell in cells], float))
-    texts = {cell: _bare(cell) for cell in dict.fromkeys(cells) if cell.lower() not in MISSING}
-    misfits = {
-        mark: [cell for cell, text in texts.items() if not number.fullmatch(text)]
-        for mark, number in NUMBERS.items()
-    }
-    if all(misfits.values()):
-        cell = min(misfits.values(), key=len)[0]
-        raise HsiError(
-            f"{where(cells.index(cell))}: {cell[:40]!r} is not a number like the others. "
-            "Write it like 0.25, or leave it empty."
-        )
-    if not any(misfits.values()) and (cell := next((cell for cell in texts if "," in cell), "")):
-        raise HsiError(
-            f"{where(cells.index(cell))}: the comma in {cell!r} may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no thousands separator."
-        )
-    grouping = re.compile(r"[^\d,eE+-]" if misfits["."] else r"[^\d.eE+-]")
-    values = {cell: float(grouping.sub("", text).replace(",", ".")) for cell, text in texts.items()}
-    return without_fill(np.array([values.get(cell, np.nan) for cell in cells]))
+    texts = {cell: "" if cell.lower() in MISSING else _bare(cell) or cell for cell in dict.fromkeys(cells)}
+    return without_fill(read_decimals([texts[cell] for cell in cells], where))
 
 
 def read_columns(lines: Sequence[str], name: str, first: int) -> np.ndarray:

@@ -26,19 +26,19 @@ def write_library(library: Library, path: PathLike) -> None:
     if sidecars:
         write_envi(library, path)
         return
-    if library.wavelengths is not None:
-        bands = [np.format_float_positional(centre, 6, trim="-") for centre in library.wavelengths]
-    else:
-        numbers = (
-            range(1, library.spectra.shape[1] + 1) if library.band_numbers is None else library.band_numbers
-        )
-        bands = [f"band_{number}" for number in numbers]
     fields = {key: cells for key, cells in library.fields.items() if key != "name"}
     rows = (
         [name, *(as_cell(cells[row]) for cells in fields.values()), *map(_value, library.spectra[row])]
         for row, name in enumerate(library.names)
     )
-    write_rows(path, ["name", *map(protect, fields), *bands], rows)
+    write_rows(path, ["name", *map(protect, fields), *band_headings(library)], rows)
+
+
+def band_headings(library: Library) -> list[str]:
+    if library.wavelengths is not None:
+        return [np.format_float_positional(centre, 6, trim="-") for centre in library.wavelengths]
+    numbers = range(1, library.spectra.shape[1] + 1) if library.band_numbers is None else library.band_numbers
+    return [f"band_{number}" for number in numbers]
 
 
 def _value(value: np.floating) -> np.floating | None:

@@ -16,7 +16,7 @@ import numpy as np
 from hsitools.grid import Grid, Shape, Window, round_up
 from hsitools.io.files.copies import Copy
 from hsitools.io.formats.subset import Read, only
-from hsitools.io.scenes.survey import CELL
+from hsitools.io.scenes.cells import CELL
 from hsitools.scene import Scene
 
 SMALLEST, LARGEST = 4 << 20, 1 << 30

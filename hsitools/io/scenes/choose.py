@@ -6,7 +6,7 @@ import numpy as np
 
 from hsitools.contract.needs import NeededBand
 from hsitools.errors import HsiError
-from hsitools.io.scenes.survey import FLAGGED
+from hsitools.io.scenes.bad_bands import FLAGGED
 from hsitools.resampling import band_widths
 from hsitools.scene import Scene
 

@@ -13,9 +13,10 @@ import numpy as np
 
 from hsitools.errors import OptionError
 from hsitools.grid import Window
-from hsitools.io.files.file import at_home, is_local
+from hsitools.io.files.file import is_local
 from hsitools.io.formats.subset import Read, only
 from hsitools.io.scenes.needed import on_needed_bands
+from hsitools.paths import expanded
 from hsitools.scene import Scene
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def is_formula(mask: Any) -> bool:
     """Whether a mask is text with a comparison in it, and names no file or layer of one."""
     if not isinstance(mask, str) or not re.search("[<>≤≥]|[=!]=", mask) or not is_local(mask):
         return False
-    return not any(map(os.path.exists, (mask, at_home(mask), mask.rpartition(":")[0])))
+    return not any(map(os.path.exists, (mask, expanded(mask), mask.rpartition(":")[0])))
 
 
 def formula_mask(scene: Scene, text: str) -> tuple[Scene, Read]:

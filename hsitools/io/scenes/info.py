@@ -9,11 +9,12 @@ import numpy as np
 from hsitools.errors import OptionError, flag
 from hsitools.io.formats.metadata import as_json
 from hsitools.io.libraries.open import describe_library, is_library
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.cells import CELL, around, by_block, spread_cells
 from hsitools.io.scenes.nodata import count_fill, met_fill, offered_bands
 from hsitools.io.scenes.open import open_scene
-from hsitools.io.scenes.survey import SAMPLE, bad_bands
+from hsitools.io.scenes.survey import SAMPLE
 from hsitools.scene import Scene
 
 if TYPE_CHECKING:

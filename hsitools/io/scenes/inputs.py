@@ -10,10 +10,11 @@ from typing import Any
 
 from hsitools.errors import OptionError
 from hsitools.identity import file_digest, fingerprint, identify
-from hsitools.io.files.file import at_home, redact
+from hsitools.io.files.file import redact
 from hsitools.io.scenes.block_cache import keeping_blocks
 from hsitools.io.scenes.formula_mask import is_formula
 from hsitools.io.scenes.open import open_scene
+from hsitools.paths import expanded
 from hsitools.scene import Scene
 
 
@@ -81,7 +82,7 @@ def name_of(source: Any) -> str:
 def content_key(source: Any) -> str | None:
     """What models and maps record of labels or a mask. Of a path that is the named local file alone."""
     if isinstance(source, str | os.PathLike):
-        path = at_home(os.fspath(source))
+        path = expanded(os.fspath(source))
         return file_digest(path) if os.path.isfile(path) else None  # noqa: PTH113
     return identify(source, content=True)
 

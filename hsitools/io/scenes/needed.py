@@ -15,11 +15,12 @@ from hsitools.errors import HsiError
 from hsitools.grid import Window
 from hsitools.identity import fingerprint
 from hsitools.io.formats.subset import Read, only, with_bands
+from hsitools.io.scenes.bad_bands import CONSTANT, MISSING, bad_bands
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.cells import CELL
 from hsitools.io.scenes.choose import THERMAL, choose_bands, describe_band
 from hsitools.io.scenes.nodata import is_empty
-from hsitools.io.scenes.survey import CONSTANT, MISSING, bad_bands, survey
+from hsitools.io.scenes.survey import survey
 from hsitools.io.scenes.values import has_spectrum, is_flat, lone_codes, missing_values, unflagged_bands
 from hsitools.scene import Scene
 

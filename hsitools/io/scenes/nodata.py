@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hsitools.errors import HsiError
 from hsitools.grid import Window
 from hsitools.io.scenes.border import border_spectra
 from hsitools.io.scenes.values import (
@@ -98,10 +99,25 @@ def read_pixels(scene: Scene, window: Window) -> tuple[np.ndarray, np.ndarray]:
     return scene.read(window).reshape(window.size, scene.bands), usable
 
 
+def read_with_absent(scene: Scene, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """A window's stored pixels (n, band), and which of them are masked, or nodata or fill as a whole."""
+    (stored, usable), bands = read_pixels(scene, window), offered_bands(scene)
+    if not (usable.any() and len(bands)):
+        return stored, ~usable
+    return stored, ~usable | is_empty(scene, bands, stored, take(stored, bands, axis=1), usable)
+
+
 def offered_bands(scene: Scene) -> np.ndarray:
     """Indexes of the bands that the user selected and the file does not flag."""
     offered = np.ones(scene.bands, bool) if scene.selected is None else scene.selected.astype(bool)
     return np.flatnonzero(offered if scene.flagged is None else offered & ~scene.flagged.astype(bool))
+
+
+def require_bands(scene: Scene) -> np.ndarray:
+    """The offered bands, of which there must be one."""
+    if not len(bands := offered_bands(scene)):
+        raise HsiError(f"{scene.name} flags every selected band as bad. Select other bands.")
+    return bands
 
 
 def valid_pixels(scene: Scene, window: Window) -> np.ndarray:

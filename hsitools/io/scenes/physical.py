@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsitools.grid import Window
-from hsitools.io.scenes.nodata import is_empty, offered_bands, read_pixels
+from hsitools.io.scenes.nodata import read_with_absent
 from hsitools.io.scenes.values import missing_values, take
 from hsitools.scene import Scene
 
@@ -21,8 +21,8 @@ class Physical:
         return np.result_type(self.scene.dtype, np.float32)
 
     def __call__(self, window: Window) -> np.ndarray:
-        scene, bands = self.scene, offered_bands(self.scene)
-        stored, usable = read_pixels(scene, window)
+        scene = self.scene
+        stored, absent = read_with_absent(scene, window)
         values = stored.astype(self.dtype)
         if (missing := missing_values(scene, stored)) is not None:
             np.copyto(values, np.nan, where=missing)
@@ -30,9 +30,6 @@ class Physical:
             values *= scene.scale.astype(self.dtype)
         if scene.offset is not None and scene.offset.any():
             values += scene.offset.astype(self.dtype)
-        absent = ~usable
-        if len(bands) and usable.any():
-            absent |= is_empty(scene, bands, stored, take(stored, bands, axis=1), usable)
         if absent.any():
             np.copyto(values, np.nan, where=absent[:, None])
         return values.reshape(*window.shape, scene.bands)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from hsitools.errors import HsiError
 from hsitools.grid import Window
 from hsitools.identity import fingerprint
+from hsitools.io.scenes.bad_bands import dead_bands
 from hsitools.io.scenes.physical import Physical
-from hsitools.io.scenes.survey import dead_bands, survey
+from hsitools.io.scenes.survey import survey
 from hsitools.io.scenes.values import take
 from hsitools.resampling import resample, resampling_matrix
 from hsitools.scene import Fill, Scene

@@ -8,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hsitools
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.nodata import count_fill, met_fill, offered_bands, screen, valid_pixels
 from hsitools.io.scenes.open import open_scene
-from hsitools.io.scenes.survey import bad_bands, survey
+from hsitools.io.scenes.survey import survey
 from hsitools.testing import synthetic_scene
 
 ROWS, COLUMNS = np.mgrid[:48, :56]

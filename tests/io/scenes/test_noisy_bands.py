@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hsitools
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.open import open_scene
-from hsitools.io.scenes.survey import bad_bands
 from hsitools.testing import synthetic_scene
 
 VAPOUR = [19, 20, 21, 29, 30]

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hsitools.io.scenes.bad_bands import bad_bands
 from hsitools.io.scenes.open import open_scene
-from hsitools.io.scenes.survey import bad_bands, survey
+from hsitools.io.scenes.survey import survey
 from hsitools.io.scenes.values import take
 from hsitools.testing import synthetic_scene
 
