@@ -9,14 +9,15 @@ follows the complete picture. Each repeat starts a new server and a new browser.
 import argparse
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 from playwright.sync_api import sync_playwright
 
@@ -49,16 +50,33 @@ window.nextSpectrum = () => {
 """
 
 
-def settle(*processes):
-    """Wait until the server and the browser are idle, as they are between a person's actions."""
-    before = -1
-    while (now := cpu_seconds(*processes)) - before > 0.03:
-        before = now
-        time.sleep(0.4)
+class Figures:
+    """For each kind of action, rows of its time and of the CPU time in the server and in the browser."""
 
+    def __init__(self):
+        self.rows, self.peaks, self.server = defaultdict(list), [], None
 
-def cpu_seconds(*processes):
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    def cpu(self):
+        seconds = np.zeros(2)
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if process == self.server or "chrom" in process.name():
+                    seconds[int(process != self.server)] += sum(process.cpu_times()[:2])
+        return seconds
+
+    def rest(self):
+        """Wait until the server and the browser are idle, as they are between a person's actions."""
+        before = -1
+        while (now := self.cpu().sum()) - before > 0.03:
+            before = now
+            time.sleep(0.4)
+        self.start()
+
+    def start(self):
+        self.before = self.cpu()
+
+    def add(self, name, seconds):
+        self.rows[name].append([seconds, *(self.cpu() - self.before)])
 
 
 def measure(playwright, arguments, figures):
@@ -67,52 +85,54 @@ def measure(playwright, arguments, figures):
     page = browser.new_page(viewport=SCREEN)
     page.set_default_timeout(600_000)
     page.add_init_script(WATCH)
-    chromium = [child for child in psutil.Process().children(True) if "chrom" in child.name()]
-    settle(*chromium)
+    figures.rest()
     start = time.perf_counter()
     with (
         tempfile.TemporaryDirectory() as folder,
         psutil.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server,
     ):
         try:
+            figures.server = psutil.Process(server.pid)
             url = server.stdout.readline().strip()
-            figures["Command to address, s"].append(time.perf_counter() - start)
+            figures.add("Command to address", time.perf_counter() - start)
+            figures.start()
             page.goto(url, wait_until="commit")
-            figures["First picture, s"].append(page.evaluate("first") / 1000)
+            figures.add("First picture", page.evaluate("first") / 1000)
             size = map(int, re.match(r"(\d+) × (\d+)", page.inner_text("h1 + p")).groups())
             wanted = [["scene", *["layer"] * ("--map" in arguments)], *size]
-            figures["Finished first picture, s"].append(page.evaluate("finished", wanted) / 1000)
-            act(page, wanted, figures, lambda: settle(server, *filter(psutil.Process.is_running, chromium)))
+            figures.add("First picture, sharp", page.evaluate("finished", wanted) / 1000)
+            act(page, wanted, figures)
             peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())
-            figures["Peak memory of the server, GB"].append(int(peak[1]) * 1024 / 1e9)
+            figures.peaks.append(int(peak[1]) * 1024 / 1e9)
         finally:
             browser.close()
             server.terminate()
 
 
-def act(page, wanted, figures, rest):
+def act(page, wanted, figures):
     box = page.locator("#canvas").bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
     def record(name, script, *given):
-        figures[f"{name}, s"].append((page.evaluate(script, *given) - page.evaluate("acted")) / 1000)
-        rest()
+        figures.add(name, (page.evaluate(script, *given) - page.evaluate("acted")) / 1000)
+        figures.rest()
 
-    rest()
-    for offset in (-90, 0, 60):
+    figures.rest()
+    for offset in (-90, 0, 60, 120, -30):
         page.evaluate("nextSpectrum()")
         page.mouse.click(x + offset, y + offset)
         record("Spectrum", "spectrum")
-    for turn in (-400, -400, -400, 400, 400):
+    for turn in (-400, -400, -400, 240, 240):
         page.mouse.move(x, y)
         page.evaluate("window.span = Bokeh.documents[0].get_model_by_name('canvas').x_range.span")
-        page.mouse.wheel(0, turn * (1 if turn < 0 else 0.6))
+        page.mouse.wheel(0, turn)
         page.wait_for_function("span != Bokeh.documents[0].get_model_by_name('canvas').x_range.span")
         record("Zoom", "finished", wanted)
         for sign in (1, -1):
             page.mouse.move(x - sign * 300, y - sign * 150)
             page.mouse.down()
             page.mouse.move(x + sign * 300, y + sign * 150, steps=3)
+            figures.start()
             page.mouse.up()
             record("Pan", "finished", wanted)
 
@@ -122,14 +142,17 @@ def main():
     for name in ("scene", "--map", "--library"):
         parser.add_argument(name, type=lambda path: str(Path(path).absolute()))
     parser.add_argument("--repeats", type=int, default=3)
-    given, figures = vars(parser.parse_args()), defaultdict(list)
+    given, figures = vars(parser.parse_args()), Figures()
     options = [part for key in ("map", "library") if given[key] for part in (f"--{key}", given[key])]
     with sync_playwright() as playwright:
         for _ in range(given["repeats"]):
             measure(playwright, [given["scene"], *options], figures)
-    print("| | Median | Most | Count |\n|---|---|---|---|")
-    for name, values in figures.items():
-        print(f"| {name} | {statistics.median(values):.2f} | {max(values):.2f} | {len(values)} |")
+    print("Seconds: the median, and in brackets the most.\n")
+    print("| | Time | CPU of the server | CPU of the browser | Count |\n|---|---|---|---|---|")
+    for name, rows in figures.rows.items():
+        cells = [f"{np.median(column):.2f} ({column.max():.2f})" for column in np.transpose(rows)]
+        print(f"| {name} | {' | '.join(cells)} | {len(rows)} |")
+    print(f"\nPeak memory of the server: {max(figures.peaks):.2f} GB")
 
 
 if __name__ == "__main__":
