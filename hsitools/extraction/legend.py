@@ -71,7 +71,7 @@ def write_legend(
     materials, notes = read_library(library), list[str]()
     opened = _scene_of(source, scene, given)
     check_table_output(output, overwrite, [*source.files, *opened.files, *materials.files])
-    materials = _on_scene(materials, opened)
+    materials = on_scene(materials, opened)
     classes, names = materials.classes(label_field)
     usable = comparable(materials.spectra, materials.names, notes.append)
     measured = scene_spectra(opened, _members(source), take_settings(given), notes)
@@ -110,7 +110,7 @@ def _members(source: Map) -> Iterator[Members]:
             yield Members(rows + window.top, columns + left, tile[rows, columns].astype(np.int64))
 
 
-def _on_scene(library: Library, scene: Scene) -> Library:
+def on_scene(library: Library, scene: Scene) -> Library:
     """The library on the good bands that it shares with the scene, and in the scene's units."""
     from hsitools.io.libraries.bands import on_bands
     from hsitools.io.scenes.bad_bands import bad_bands

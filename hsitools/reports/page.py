@@ -94,6 +94,7 @@ def frame_of(grid: Grid, areas: PixelAreas | None) -> dict[str, Any]:
             "crs": grid.crs.to_wkt().split('"')[1],
             "pixel": f"{across * metres:.3g} × {down * metres:.3g} m",
             "metres": metres * shrink,  # To one unit of x.
+            "across": across * metres,  # To one column.
             "north": math.degrees(math.atan2(d / across, a / across)),
         }
         if width := across * metres * grid.width:

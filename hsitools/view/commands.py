@@ -38,6 +38,8 @@ def _path(value: Any) -> str:
 
 def _shell(words: list[str], options: dict[str, Any]) -> str:
     for key, value in options.items():
+        if value is False:
+            continue
         words.append({"output": "-o", "clusters": "-k"}.get(key, flag(key)))
         words += [] if value is True else [_path(value) if key == "output" else _text(value)]
     return " ".join(["hsitools", *map(_quoted, words)])

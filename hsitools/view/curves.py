@@ -67,18 +67,19 @@ def best_matches(session: Session, values: np.ndarray, continuum: bool = False) 
 
 
 def describe_pixel(session: Session) -> list[str]:
-    """Where the clicked pixel is, and what the layer has there."""
+    """What the layer has at the clicked pixel, and where that is."""
     if (pixel := session.pixel) is None:
         return []
-    facts, grid = [f"Row {pixel.row}, column {pixel.column}"], session.scene.grid
-    if grid.transform is not None:
-        x, y = grid.transform @ (pixel.column + 0.5, pixel.row + 0.5)
-        digits = int(np.clip(1 - np.floor(np.log10(abs(grid.transform.determinant)) / 2), 0, 9))
-        facts.append(f"x {x:.{digits}f}, y {y:.{digits}f}")
+    facts, grid = [], session.scene.grid
     if not np.isfinite(pixel.values).any():
         facts.append("no data")
     if (classes := session.classes) and session.focus:
         facts.append(classes.rows[session.focus].name)
     elif isinstance(session.layer, ValueLayer) and np.isfinite(session.value):
         facts.append(f"{session.layer.title}: {figure(session.value)}")
+    facts.append(f"Row {pixel.row}, column {pixel.column}")
+    if grid.transform is not None:
+        x, y = grid.transform @ (pixel.column + 0.5, pixel.row + 0.5)
+        digits = int(np.clip(1 - np.floor(np.log10(abs(grid.transform.determinant)) / 2), 0, 9))
+        facts.append(f"x {x:.{digits}f}, y {y:.{digits}f}")
     return facts

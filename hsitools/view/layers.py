@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ class Layer:
 
     Attributes:
         origin: The path or array that it is read from, and `source` what the user calls that.
-        result: What `hsitools.run` returned, if the viewer made it.
+        result: What `hsitools.run` returned if the viewer made it, and `command` what repeats that.
+        notes: What was assumed or left out in making it and in placing it.
     """
 
     pixels: Pixels
@@ -39,9 +41,19 @@ class Layer:
         self.name, self.files, self.grid = name, raster.files, grid
         self.origin = self.source = source
         self.result: dict[str, Any] = {}
+        self.command, self._opened = "", _written(source)
         self.notes = placement_notes(raster, [grid])
         if not Overlay(raster, grid).touches(grid.whole):
             raise misplaced(raster, [grid])
+
+    @property
+    def replaced(self) -> bool:
+        """Whether its file has changed since it was opened. Sidecars, which a GIS may add, do not count."""
+        return _written(self.origin) != self._opened
+
+    @property
+    def unsaved(self) -> bool:
+        return False
 
     def at(self, row: int, column: int) -> float:
         """The value at a pixel of the scene, or NaN."""
@@ -140,6 +152,12 @@ def open_layer(name: str, source: Any, grid: Grid) -> ClassLayer | ValueLayer:
     raster = open_bands(source)[0].scene
     numbers = holds_values(source) or raster.bands > 1 or has_fractions(raster)
     return ValueLayer(name, source, grid) if numbers else ClassLayer(name, source, grid)
+
+
+def _written(source: Any) -> tuple[int, int] | None:
+    if not (isinstance(source, Path) and source.is_file()):
+        return None
+    return source.stat().st_mtime_ns, source.stat().st_size
 
 
 def _on_grid(lattice: Lattice, grid: Grid) -> Pixels:

@@ -19,6 +19,8 @@ from hsitools.view.mosaic import Mosaic, Pixels, Tiles, overview
 BACKGROUND = (24, 28, 34)
 PATIENCE = 0.4
 """Seconds after which an unfinished picture is shown."""
+QUIET = 0.06
+"""Seconds without a newer wish before a picture is sent, so that a turning wheel does not flood the page."""
 READERS = 4
 
 
@@ -87,8 +89,8 @@ class Painter:
 
     def _paint(self, wish: Wish, pool: ThreadPoolExecutor) -> None:
         """Return early if there is a newer wish. What was read stays in the cache."""
+        quiet, due = time.monotonic() + QUIET, time.monotonic() + PATIENCE
         self._plan(wish)
-        due = time.monotonic() + PATIENCE
         for name, mosaic in self._mosaics.items():
             coarse = name == "backdrop" and bool(mosaic.pending)
             while mosaic.pending:
@@ -100,7 +102,8 @@ class Painter:
                     return
             if coarse and mosaic.step > wish.step:
                 self._publish(wish)
-        self._publish(wish)
+        if not self._wake.wait(max(quiet - time.monotonic(), 0)):
+            self._publish(wish)
 
     def _plan(self, wish: Wish) -> None:
         """The mosaics in the order to read them. Those that are the same as before are kept."""

@@ -8,8 +8,8 @@ import pickle
 import signal
 import subprocess
 import sys
-import time
-from contextlib import redirect_stdout
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from hsitools.errors import HsiError
 
 GRACE = 10
 """Seconds that a run has to clean up after itself."""
+PROGRESS, REPLY = "Progress: ", "Reply: "
 
 
 class Run:
@@ -29,22 +30,39 @@ class Run:
             raise HsiError(
                 f"The cube cannot be sent to another process ({error}). View its file, or `cube.compute()`."
             ) from error
-        self.method, self.started, self.stopped = method, time.monotonic(), False
+        self.method, self.progress, self.stopped = method, "", False
         # With -P, no file of the working folder is taken for a module.
         command = [sys.executable, "-P", "-c", f"from {__name__} import work; work()"]
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, cwd=folder, stdin=pipe, stdout=pipe, stderr=pipe)
+        self._process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=os.environ | {"HSITOOLS_PROGRESS": "lines", "PYTHONIOENCODING": "utf-8"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
 
-    def result(self) -> dict[str, Any]:
-        """Wait for what `hsitools.run` returns."""
-        output, errors = self._process.communicate(self._request)
-        if self._process.returncode:
-            last = errors.decode(errors="replace").strip().rpartition("\n")[2]
-            reason = last or f"status {self._process.returncode}"
+    def result(self, advanced: Callable[[], None]) -> dict[str, Any]:
+        """Wait for what `hsitools.run` returns. `advanced` is called whenever `progress` changes."""
+        reply, last = None, ""
+        with self._process as process:
+            assert process.stdin and process.stdout
+            # A process that has ended tells why.
+            with suppress(OSError), process.stdin:
+                process.stdin.write(self._request)
+            for line in (raw.decode(errors="replace").strip() for raw in process.stdout):
+                if line.startswith(REPLY):
+                    reply = json.loads(line.removeprefix(REPLY))
+                elif line.startswith(PROGRESS):
+                    self.progress = line.removeprefix(PROGRESS)
+                    advanced()
+                elif line:
+                    last = line
+        if reply is None:
+            reason = last or f"status {process.returncode}"
             raise HsiError(
                 f"{self.method} was stopped." if self.stopped else f"{self.method} failed: {reason}"
             )
-        reply = json.loads(output.splitlines()[-1])
         if "error" in reply:
             raise HsiError(reply["error"])
         return reply["result"]
@@ -65,8 +83,7 @@ def work() -> None:
     from hsitools.jobs.run import run
 
     try:
-        with redirect_stdout(sys.stderr):
-            reply: dict[str, Any] = {"result": run(method, scene, **options)}
+        reply: dict[str, Any] = {"result": run(method, scene, progress=True, **options)}
     except (HsiError, OSError) as error:
         reply = {"error": str(error)}
-    print(json.dumps(reply))
+    print(f"\n{REPLY}{json.dumps(reply)}")

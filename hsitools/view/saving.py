@@ -34,6 +34,11 @@ def save_map(session: Session, name: str, sieve: int | None = None, paint: bool 
             session.drawing.write(polygons)
             options |= {"paint": polygons, "label_field": FIELD}
         _write_legend(layer, legend)
+        if layer.replaced:
+            raise HsiError(
+                f"{layer.name} has changed since it was opened, so only {short(legend)} was saved. "
+                "Choose it again to see it as it is now."
+            )
         relabel(layer.origin, legend, output=path, overwrite=True, **options)
         options |= {"paint": short(polygons)} if paint else {}
         session.command = relabel_command(layer.source, short(legend), options | {"output": short(path)})
@@ -108,7 +113,7 @@ def _write_legend(layer: ClassLayer, path: Path) -> None:
     shown = {layer.code(v): replace(row, color=layer.color(v) or row.color) for v, row in rows.items()}
     table = [
         row | {"name": shown[row["value"]].name, "color": shown[row["value"]].color}
-        for row in measure_classes(layer.map)
+        for row in layer.measures.values() or measure_classes(layer.map)
     ]
     write_table(layer.map, table, path)
     layer.saved = rows

@@ -90,12 +90,13 @@ class Session:
 
             self.library = read_library(library)
         if map is not None:
-            self.add_layer(Path(redact(map)).name if _is_path(map) else "map", map)
+            self.add_layer(self._name_of(map), map)
 
     @property
     def inputs(self) -> list[str]:
-        """The files that are being read, and so are never written."""
-        readers: list[Any] = [self.scene, *self.layers.values(), *filter(None, [self.library])]
+        """The files that are in use, and so are never written."""
+        layers = [layer for layer in self.layers.values() if layer is self.layer or layer.unsaved]
+        readers: list[Any] = [self.scene, *layers, *filter(None, [self.library])]
         return [file for reader in readers for file in reader.files]
 
     @property
@@ -168,22 +169,28 @@ class Session:
         self.look = looks.of_formula(self.scene, formula)
         self.say(" ".join(self.look.notes))
 
-    def add_layer(self, name: str, source: Any, result: dict[str, Any] | None = None) -> None:
+    def add_layer(
+        self, name: str, source: Any, result: dict[str, Any] | None = None, command: str = ""
+    ) -> None:
         # A notebook may change its folder meanwhile.
         here = self.folder.path / source if _is_path(source) and is_local(os.fspath(source)) else source
         layer = open_layer(name, here if _is_path(here) and Path(here).exists() else source, self.scene.grid)
-        layer.source, layer.result = source, result or {}
-        self.layers = self.layers | {name: layer}
-        self.show_layer(name)
         if layer.notes:
             self.say(" ".join(layer.notes))
+        layer.source, layer.result, layer.command = source, result or {}, command
+        for part in (result.get("labels") or {}, result, *result["scenes"]) if result else ():
+            layer.notes += part.get("notes") or []
+        self.layers = self.layers | {name: layer}
+        self.show_layer(name)
 
     def show_layer(self, name: str | None) -> None:
-        """One that is open, or a file of the working folder."""
-        if name is not None and name not in self.layers:
-            self.add_layer(name, name)
+        """One that is open, or a file of the working folder. One that was replaced is opened again."""
+        layer = None if name is None else self.layers.get(name)
+        if name is not None and (layer is None or (layer.replaced and not layer.unsaved)):
+            self.add_layer(name, layer.source if layer else name)
             return
-        self.alone, self.value, self.layer = None, float("nan"), None if name is None else self.layers[name]
+        self.alone, self.value, self.layer = None, float("nan"), layer
+        self.command = (layer and layer.command) or self.command
         self.read_value()
         if self._started.is_set():
             self._study(self.layer)
@@ -217,6 +224,14 @@ class Session:
                 lambda: layer.measures.update({row["value"]: row for row in measure_classes(layer.map)})
             )
             self.later(lambda: self.class_spectra.update({layer: self.spectra.of_classes(layer, self.tiles)}))
+
+    def _name_of(self, map: Any) -> str:
+        """As the folder's listing has it; otherwise a name that hides no file of the folder."""
+        if not _is_path(map):
+            return "map"
+        if (path := Path(redact(map)).absolute()).parent in (self.folder.path, self.folder.runs):
+            return self.folder.short(path)
+        return str(path) if (self.folder.path / path.name).exists() else path.name
 
     def _place_library(self) -> None:
         if self.library:

@@ -121,9 +121,9 @@ class Matcher:
     """A library on the bands of a scene. `field` names its spectra; None for their own names."""
 
     def __init__(self, library: Library, scene: Scene) -> None:
-        from hsitools.extraction.legend import _on_scene
+        from hsitools.extraction.legend import on_scene
 
-        placed, notes = _on_scene(library, scene), list[str]()
+        placed, notes = on_scene(library, scene), list[str]()
         self.library = placed.take(comparable(placed.spectra, placed.names, notes.append))
         self.notes, self.wavelengths = (*placed.notes, *notes), scene.wavelengths
         self.spectra = np.full((len(self.library.names), scene.bands), np.nan)

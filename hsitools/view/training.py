@@ -23,13 +23,14 @@ def methods(task: TaskName) -> list[str]:
     return sorted(names, key=lambda name: (FIRST.index(name) if name in FIRST else len(FIRST), name))
 
 
-def train(session: Session, method: str) -> None:
+def train(session: Session, method: str, spatial: bool = False) -> None:
     """Learn from the polygons, which are saved beside the map."""
     if len({shape.name for shape in session.drawing.shapes}) < 2:
         raise HsiError("Training needs polygons of two classes or more. Draw some first.")
     output = _output(session, method)
     session.drawing.write(labels := output.with_suffix(".gpkg"))
-    _start(session, method, output, {"labels": session.folder.short(labels), "label_field": FIELD})
+    options = {"labels": session.folder.short(labels), "label_field": FIELD}
+    _start(session, method, output, options | ({"spatial": True} if spatial else {}))
 
 
 def cluster(session: Session, method: str, clusters: int) -> None:
@@ -50,10 +51,10 @@ def _start(session: Session, method: str, output: Path, options: dict[str, Any])
 
     def finish() -> None:
         try:
-            session.add_layer(name, name, run.result())
+            result = run.result(session.changed)
+            session.add_layer(name, name, result, run_command(method, session.source, options))
         finally:
             session.run = None
-        session.command = run_command(method, session.source, options)
         session.say(f"Wrote {name}", "done")
 
     threading.Thread(target=session.attempt, args=[finish], daemon=True).start()

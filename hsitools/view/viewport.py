@@ -7,11 +7,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 from hsitools.grid import Grid, Window
+from hsitools.maps.area import PixelAreas
+from hsitools.reports.charts import round_number
+from hsitools.reports.page import distance, frame_of
 
-FINEST = 1.4
-"""The most samples that are read for one pixel of the screen, each way."""
+COARSEST = 1.43
+"""The most pixels of the screen that one sample stands for, each way, unless the screen is very large."""
 MOST_SAMPLES = 3_000_000
 SMALL = 512 * 512
 """A picture of no more samples than this is sent whole."""
@@ -51,9 +56,11 @@ class Viewport:
 
     @property
     def step(self) -> int:
-        """A power of two, so that tiles serve again."""
-        finest = min(FINEST, math.sqrt(MOST_SAMPLES / (self.width * self.height)))
-        return 1 << max(math.ceil(math.log2(min(self.scale, max(self.grid.shape)) / finest)), 0)
+        """One of 1, 2, 3, 4, 6, 8, 12 and so on, so that tiles serve again."""
+        coarsest = max(COARSEST, 2 * math.sqrt(self.width * self.height / MOST_SAMPLES))
+        most = max(int(min(self.scale, max(self.grid.shape)) * coarsest), 1)
+        dropped = max(most.bit_length() - 2, 0)
+        return most >> dropped << dropped
 
     @property
     def window(self) -> Window | None:
@@ -72,15 +79,13 @@ class Viewport:
 
 
 def pixel_aspect(grid: Grid) -> float:
-    """How many times as tall as wide a pixel is."""
-    if (move := grid.transform) is None:
-        return 1
-    return math.hypot(move.b, move.e) / math.hypot(move.a, move.d)
+    """How many times as tall as wide a pixel is on the ground."""
+    return grid.width / grid.height / _frame(grid)["aspect"]
 
 
 def is_mirrored(grid: Grid) -> bool:
     """Whether the ground is seen from below if the first row is on top, as on a south-up grid."""
-    return grid.transform is not None and grid.transform.determinant > 0
+    return _frame(grid)["flip"]
 
 
 def north(grid: Grid) -> float | None:
@@ -94,12 +99,12 @@ def north(grid: Grid) -> float | None:
 
 def scale_bar(viewport: Viewport, most: int = 120) -> tuple[float, str]:
     """The length on the screen of a round distance, and its label: in metres if known, or in pixels."""
-    move, crs = viewport.grid.transform, viewport.grid.crs
-    metres = (
-        math.hypot(move.a, move.d) * crs.linear_units_factor[1] if move and crs and crs.is_projected else 0
-    )
+    metres = _frame(viewport.grid).get("across")
     each = viewport.scale * (metres or 1)
-    power = 10.0 ** math.floor(math.log10(most * each))
-    length = max(digit * power for digit in (1, 2, 5) if digit == 1 or digit * power <= most * each)
-    label = f"{length / 1000:g} km" if metres and length >= 1000 else f"{length:g} {'m' if metres else 'px'}"
-    return length / each, label
+    length = round_number(most * each)
+    return length / each, distance(length) if metres else f"{length:g} px"
+
+
+@lru_cache(maxsize=8)
+def _frame(grid: Grid) -> dict[str, Any]:
+    return frame_of(grid, PixelAreas.of(grid))

@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 
 SCREEN = {"width": 1920, "height": 1080}
 WATCH = """
-const model = name => window.Bokeh?.documents?.[0]?.get_model_by_name(name)
+const found = {}, model = name => found[name] ??= window.Bokeh?.documents?.[0]?.get_model_by_name(name)
 for (const kind of ["pointerup", "wheel"])
     addEventListener(kind, event => window.acted = event.timeStamp, {capture: true})
 window.whenDrawn = test => new Promise(done => {

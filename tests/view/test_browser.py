@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -149,6 +150,11 @@ def look(analyst, read):
     analyst.type(page.get_by_placeholder("Its name"), FORMULA)
     analyst.press("Collect")
     analyst.sees(FORMULA, "#chart-key")
+    analyst.click(5.5, 20.5)
+    analyst.sees("Row 5, column 20")
+    analyst.press("Collect")
+    page.locator("select[name=remove]").select_option(label=f"2. {FORMULA}")
+    expect(page.locator("aside tr")).to_have_count(2)
 
 
 def name(analyst, read):
@@ -176,7 +182,7 @@ def draw(analyst, read):
     analyst.press("Draw and train")
     for text, left in ((MARKUP, 4), (FORMULA, 44)):
         analyst.type(page.get_by_placeholder("Type a new class"), text)
-        analyst.sees(text, "#tools")
+        analyst.sees(text, "#hint")
         for top, shift in ((2, 0), (22, 0), (12, 22)):
             for down, across in ((0, 0), (0, 8), (6, 8), (6, 0), (0, 0)):
                 analyst.click(top + down, left + shift + across)
@@ -208,20 +214,22 @@ def reload(analyst, read):
 def train(analyst, read):
     page = analyst.page
     analyst.press("Draw and train")
+    page.get_by_text("Use neighbours").click()
     analyst.press("Train")
     analyst.sees("Running svm")
     analyst.press("Inspect")
     analyst.click(50.5, 60.5)
     analyst.sees("Row 50, column 60")
     analyst.sees("Wrote scene_view")
-    analyst.sees("100.0%")
+    analyst.sees("100.0% held-out accuracy")
+    analyst.sees(re.compile(r"95% interval [5-7]\d\.\d% to (99\.\d|100\.0)%"))
     analyst.sees(MARKUP, "aside table")
     made = Path("scene_view/svm_1.tif")
     labels, legend = read(made), open_map(made).legend
     assert legend.names[:2] == [MARKUP, FORMULA] and (labels[:32] == SCENE.truth[:32]).mean() > 0.99
     analyst.sees_color(28, 70, legend.entries[1].rgb)
     words = shlex.split(page.locator("code").inner_text(), posix=os.name != "nt")
-    assert CliRunner().invoke(main, [*words[1:-1], "again.tif"]).exit_code == 0
+    assert "--spatial" in words and CliRunner().invoke(main, [*words[1:-1], "again.tif"]).exit_code == 0
     np.testing.assert_array_equal(read("again.tif"), labels)
 
 

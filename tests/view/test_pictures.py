@@ -180,3 +180,14 @@ def test_the_ground_is_never_mirrored_and_north_is_shown(transform, angle, first
     view = Viewport.fitting(replace(SCENE.grid, transform=transform), 800, 600)
     assert north(view.grid) == pytest.approx(angle) and (view.rows[1] < view.rows[0]) == first_row_on_top
     assert scale_bar(replace(view, scale=0.5)) == (pytest.approx(1000 / 15), "1 km")
+
+
+@pytest.mark.parametrize(
+    ("epsg", "transform", "aspect"),
+    [(4326, Affine(1e-3, 0, 10, 0, -1e-3, 60.005), 2), (3857, Affine(111.3, 0, 0, 0, -111.3, 8.4e6), 1)],
+)
+def test_shapes_and_distances_are_those_on_the_ground(epsg, transform, aspect):
+    """At 60° north, these pixels are 55.7 m wide."""
+    view = Viewport(Grid(10, 10, transform, rasterio.CRS.from_epsg(epsg)), 5, 5, 1, 600, 600)
+    assert np.ptp(view.columns) / np.ptp(view.rows) == pytest.approx(aspect, rel=0.01)
+    assert scale_bar(view) == (pytest.approx(5000 / 55.7, rel=0.01), "5 km")

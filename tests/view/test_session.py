@@ -150,9 +150,9 @@ def test_a_raster_of_values_shows_any_band(session):
     np.testing.assert_array_equal(shown(session), numbers[..., 1])
     session.probe(3, 4)
     assert describe_pixel(session) == [
+        f"band 2: {numbers[3, 4, 1]:.4g}",
         "Row 3, column 4",
         "x 400135, y 5799895",
-        f"band 2: {numbers[3, 4, 1]:.4g}",
     ]
 
 
@@ -218,6 +218,36 @@ def test_no_file_is_replaced_before_the_user_agrees(session, name):
     assert outcome(session, lambda: saving.save_map(session, "out.tif")) is None
 
 
+def test_a_saved_map_can_be_looked_at_corrected_and_saved_again(session):
+    outcome(session, lambda: saving.save_map(session, "out.tif"))
+    session.show_layer("out.tif")
+    session.show_layer("map.tif")
+    session.classes.rename(2, "oak")
+    assert outcome(session, lambda: saving.save_map(session, "out.tif")) is None
+    assert outcome(session, session.question.then) == "Saved out.tif, out.csv"
+    session.show_layer("out.tif")
+    assert session.classes.legend.names[1] == "oak"
+
+
+def test_names_never_go_onto_a_map_that_replaced_the_one_they_were_for(session):
+    until(session, session.start, lambda: session.classes.measures)
+    session.classes.rename(2, "oak")
+    replace(SCENE, truth=5 - SCENE.truth).write_truth("other.tif")
+    Path("other.tif").replace("map.tif")
+    assert "has changed" in outcome(session, lambda: saving.save_map(session, "out.tif"))
+    assert "oak" in Path("out.csv").read_text("utf-8") and not Path("out.tif").exists()
+    session.show_layer("map.tif")
+    np.testing.assert_array_equal(shown(session), 5 - SCENE.truth)
+
+
+def test_a_map_from_elsewhere_hides_none_of_the_folder(tmp_path_factory):
+    elsewhere = replace(SCENE, truth=5 - SCENE.truth).write_truth(tmp_path_factory.mktemp("b") / "map.tif")
+    SCENE.write_truth("map.tif")
+    session = Session(SCENE.write("scene.tif"), elsewhere)
+    session.show_layer("map.tif")
+    np.testing.assert_array_equal(shown(session), SCENE.truth)
+
+
 def test_nothing_is_written_outside_the_folder_or_over_an_input(session, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     names = [f"../{outside.name}/a.tif", str(outside / "a.tif")]
@@ -270,8 +300,10 @@ def test_a_cube_in_memory_is_clustered_and_a_run_can_be_stopped():
     with pytest.raises(HsiError, match="still running"):
         training.cluster(session, "kmeans", 4)
     assert outcome(session, session.run.stop) == "kmeans was stopped."
-    name = str(Path("cube_view/kmeans_1.tif"))
+    name, progress = str(Path("cube_view/kmeans_1.tif")), []
+    session.listeners.add(lambda: session.run and progress.append(session.run.progress))
     assert outcome(session, lambda: training.cluster(session, "kmeans", 4)) == f"Wrote {name}"
+    assert any(line.startswith("100% Mapping") for line in progress)
     assert len(set(zip(shown(session).ravel(), SCENE.truth.ravel(), strict=True))) == 4
     assert session.command == f"hsitools.run('kmeans', cube, bands='1-20', clusters=4, output={name!r})"
 
@@ -281,3 +313,4 @@ def test_a_command_holds_no_secret():
         "svm", "https://me:word@host/a.tif?key=1", {"mask": "NDVI > 0.3", "keep_fill": True}
     )
     assert command == "hsitools run svm https://host/a.tif --mask 'NDVI > 0.3' --keep-fill"
+    assert run_command("svm", "a.tif", {"keep_fill": False}) == "hsitools run svm a.tif"

@@ -31,7 +31,7 @@ from hsitools.view.session import Session
 from hsitools.view.viewport import Viewport, north, scale_bar
 
 TOOLS = {
-    "Inspect": "Click for a spectrum. Drag to pan, and scroll to zoom.",
+    "Inspect": "",
     "Polygon": "Click the corners, and then the first or the last again.",
     "Lasso": "Drag around an area.",
     "Assign": "Click a polygon to give it this class.",
@@ -73,6 +73,8 @@ class Canvas(Part):
             border_fill_color=hex_color(BACKGROUND),
             context_menu=None,
             lod_threshold=None,
+            # Otherwise the browser waits half a second before it reports a turn of the wheel.
+            lod_interval=0,
         )
         self.sources = {
             name: ColumnDataSource({key: [] for key in COLUMNS}, name=name)
@@ -92,7 +94,7 @@ class Canvas(Part):
 
         self.tools = self.setting(RadioButtonGroup(name="tool", labels=list(TOOLS), active=0), "active")
         self.undo = self.button("Undo", session.drawing.undo)
-        self.hint, self.key = text("hint", align="center"), text(sizing_mode=None)
+        self.hint, self.key = text(sizing_mode=None), text(sizing_mode=None)
         local = self.switch("local", "Stretch to view")
         zooms = [
             self.button("−", lambda: self.viewport and self.go(self.viewport.zoomed(1 / 2)), width=32),
@@ -101,12 +103,15 @@ class Canvas(Part):
         ]
         self.roots = {
             "canvas": plot,
-            "tools": row(self.tools, self.undo, self.hint, local, *zooms),
+            "tools": row(self.tools, self.undo, sizing_mode=None),
+            "zooms": row(local, *zooms, sizing_mode=None),
+            "hint": self.hint,
             "key": self.key,
         }
 
     def _add_marks(self) -> None:
-        plot = self.plot
+        plot, grid = self.plot, self.session.scene.grid
+        plot.quad(0, grid.width, 0, grid.height, fill_color=None, line_color="#39414d")
         self.polygons = ColumnDataSource({"xs": [], "ys": [], "color": []}, name="polygons")
         self.draft, self.cursor, self.kept = (ColumnDataSource({"x": [], "y": []}) for _ in range(3))
         self.draft.name = "draft"
@@ -114,15 +119,15 @@ class Canvas(Part):
             "xs", "ys", source=self.polygons, fill_color=None, line_color="white", line_width=3.5
         )
         plot.multi_polygons("xs", "ys", source=self.polygons, color="color", fill_alpha=0.2, line_width=2)
-        plot.line("x", "y", source=self.draft, color="white", line_width=2)
-        plot.scatter("x", "y", source=self.draft, size=8, fill_color="white", line_color="black")
-        plot.scatter(
-            "x", "y", source=self.kept, size=8, marker="diamond", fill_color="white", line_color="black"
+        # What a click changes lies on a canvas of its own, so that the pictures are not drawn again.
+        plot.line("x", "y", source=self.draft, color="white", line_width=2, level="overlay")
+        dots = partial(
+            plot.scatter, "x", "y", size=8, fill_color="white", line_color="black", level="overlay"
         )
+        dots(source=self.draft)
+        dots(source=self.kept, marker="diamond")
         for color, width in (("black", 4), ("white", 2)):
-            plot.scatter(
-                "x", "y", source=self.cursor, size=15, fill_color=None, line_color=color, line_width=width
-            )
+            dots(source=self.cursor, size=15, fill_color=None, line_color=color, line_width=width)
 
     @property
     def tool(self) -> str:

@@ -14,11 +14,12 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from hsitools.view.curves import Curve, curves_of, describe_pixel
+from hsitools.view.curves import PIXEL, Curve, curves_of, describe_pixel
 from hsitools.view.page.part import Part, html, row, text
 from hsitools.view.session import Session
 
 DETECTORS = 4
+FEW_BANDS = 20
 INK, FAINT = "#5b6572", "#e8ebef"
 
 
@@ -47,6 +48,7 @@ class Chart(Part):
             min_border_left=52,
         )
         plot.toolbar.logo = None
+        plot.xaxis.ticker.min_interval = 1
         plot.grid.grid_line_color = FAINT
         for side in plot.axis:
             side.update(
@@ -65,6 +67,8 @@ class Chart(Part):
         lines = plot.multi_line(
             "xs", "ys", source=self.lines, color="color", line_width="width", line_dash="dash"
         )
+        self.dots = ColumnDataSource({"x": [], "y": []})
+        plot.scatter("x", "y", source=self.dots, size=5, color=PIXEL)
         tips = [("nm" if in_nm else "Band", "$snap_x{0.[0]}"), ("Value", "$snap_y")]
         plot.add_tools(
             HoverTool(renderers=[lines], tooltips=tips, line_policy="nearest", visible=False, limit=1)
@@ -101,6 +105,9 @@ class Chart(Part):
             "dash": ["dashed" if curve.style == "dashed" else "solid" for curve in behind],
         }
         self.frame.visible = not curves
+        if len(axis) < FEW_BANDS:
+            dotted = bool(curves and session.pixel)
+            self.dots.data = {"x": axis, "y": curves[0].values[self.order]} if dotted else {"x": [], "y": []}
         areas = [(*area, curve.color) for curve in curves for area in self._areas(curve)]
         self.spread.data = {key: [area[at] for area in areas] for at, key in enumerate(("xs", "ys", "color"))}
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bokeh.models import ColorPicker, NumericInput, Select, TextInput
+from bokeh.models import ColorPicker, CustomJS, NumericInput, Select, TextInput
 
 from hsitools.fitting.options import CLUSTERS
 from hsitools.maps.table import NODATA
@@ -20,6 +20,10 @@ from hsitools.view.session import Session
 from hsitools.view.spectra import MATCHES
 
 PAGE = 20
+REVEAL = """
+if (cb_obj.css_classes.length)
+    setTimeout(() => Bokeh.index.find_one(cb_obj)?.el.scrollIntoView({block: "nearest"}), 100)
+"""
 
 
 class ClassTable(Part):
@@ -161,6 +165,7 @@ class Line:
         table.on(self.name, "value", lambda name: self.layer.rename(self.value, name))
         self.share = text(sizing_mode=None, width=96, align="center")
         self.row = row(self.number, self.color, self.name, self.share, spacing=4, height=28)
+        self.row.js_on_change("css_classes", CustomJS(code=REVEAL))
 
     def show(self, layer: ClassLayer, value: int | None) -> None:
         self.layer, self.row.visible = layer, value is not None

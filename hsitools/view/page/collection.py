@@ -5,7 +5,7 @@ from __future__ import annotations
 from bokeh.models import Select, TextInput
 
 from hsitools.view.curves import collected_color
-from hsitools.view.page.part import Part, column, heading, html, row, text
+from hsitools.view.page.part import Part, column, heading, html, numbered, row, text
 from hsitools.view.saving import save_spectra
 from hsitools.view.session import Session
 
@@ -44,7 +44,7 @@ class Collection(Part):
         session, matcher = self.session, self.session.matcher
         rows = [(one, collected_color(at)) for at, one in enumerate(session.collected)]
         self.listing.update(text=html("collected", rows), visible=bool(rows))
-        options = [(str(at), one.name) for at, one in enumerate(session.collected)]
+        options = numbered(one.name for one in session.collected)
         self.remove.update(options=[("", "Remove…"), *options], value="", visible=bool(rows))
         self.about.text = html("library", session.library, matcher, session.unmatched)
         self.field.visible = bool(matcher and matcher.library.fields)

@@ -33,6 +33,7 @@ TIPS = {
     "sieve": "Smaller patches join their largest neighbour",
     "paint": "Give the pixels in each polygon its class",
     "clusters": "How many clusters to find",
+    "spatial": "Smooth the scene first, as much as the held-out polygons favour (--spatial)",
     "polygon file": "The name of the GeoPackage",
     "field": "The field that holds the class",
     "library file": "The name of the library",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
 from bokeh.models import Button, CheckboxGroup, Column, Div, Row, Widget
@@ -80,6 +80,11 @@ def html(macro: str, *arguments: Any, **keywords: Any) -> str:
 
 def heading(title: str, hint: str = "") -> Div:
     return text(text=html("heading", title, hint))
+
+
+def numbered(names: Iterable[str]) -> list[Any]:
+    """A menu's options, whose values are indexes. Bokeh tells options apart by their labels alone."""
+    return [(str(at), f"{at + 1}. {name}") for at, name in enumerate(names)]
 
 
 def row(*children: Any, **more: Any) -> Row:

@@ -1,4 +1,4 @@
-"""The last message, the question whether to replace a file, and the command that repeats a result."""
+"""The last message or question, the notes on the map, and the command that repeats a result."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ class Status(Part):
             self.button("Cancel", lambda: setattr(session, "question", None)),
         ]
         self.stop = self.button("Stop", lambda: session.run and session.later(session.run.stop))
-        self.roots = {"status": column(row(self.message, *self.answers, self.stop), self.command, spacing=6)}
+        self.progress, self.notes = text("progress"), text("notes")
+        said = row(self.message, *self.answers, self.stop)
+        self.roots = {"status": column(said, self.progress, self.notes, self.command, spacing=6)}
 
     def update(self) -> None:
         session, question = self.session, self.session.question
@@ -23,4 +25,8 @@ class Status(Part):
         for button in self.answers:
             button.visible = question is not None
         self.stop.visible = session.run is not None and question is None
+        progress = run.progress if (run := session.run) else ""
+        self.progress.update(text=html("progress", progress), visible=bool(progress))
+        notes = layer.notes if (layer := session.layer) else []
+        self.notes.update(text=html("notes", notes), visible=bool(notes))
         self.command.update(text=html("command", session.command), visible=bool(session.command))

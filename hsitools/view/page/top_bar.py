@@ -8,7 +8,7 @@ from bokeh.models import Select, Slider, TextInput
 
 from hsitools.view.layers import ValueLayer
 from hsitools.view.looks import Kind
-from hsitools.view.page.part import Part, row
+from hsitools.view.page.part import Part, numbered, row
 from hsitools.view.session import Session
 
 NO_LAYER = "/"
@@ -27,7 +27,7 @@ class TopBar(Part):
         ]
         self.bands = [
             self.on(
-                Select(name=name, options=bands, css_classes=[name], width=132), "value", self.choose_bands
+                Select(name=name, options=bands, css_classes=[name], width=124), "value", self.choose_bands
             )
             for name in ("red", "green", "blue")
         ]
@@ -42,7 +42,7 @@ class TopBar(Part):
         )
         self.setting(self.opacity)
         self.roots = {
-            "picture": row(self.kind, *self.bands, self.formula, sizing_mode=None),
+            "picture": row(self.kind, *self.bands, self.formula, sizing_mode=None, css_classes=["wrap"]),
             "overlay": row(
                 self.visible,
                 self.layer,
@@ -50,6 +50,7 @@ class TopBar(Part):
                 self.opacity,
                 sizing_mode=None,
                 spacing=10,
+                css_classes=["wrap"],
             ),
         }
 
@@ -70,7 +71,7 @@ class TopBar(Part):
         self.layer.value = layer.name if layer else NO_LAYER
         self.layer_band.visible = isinstance(layer, ValueLayer) and len(layer.bands) > 1
         if isinstance(layer, ValueLayer):
-            self.layer_band.options = [(str(band.index), band.name) for band in layer.bands]
+            self.layer_band.options = numbered(band.name for band in layer.bands)
             self.layer_band.value = str(layer.band.index)
         self.opacity.disabled = layer is None
 

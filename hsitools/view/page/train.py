@@ -40,7 +40,8 @@ class Train(Part):
         self.method = self.setting(
             Select(name="classifier", options=methods, value=methods[0], sizing_mode="stretch_width")
         )
-        self.train = self.button("Train", self.start, primary=True, width=120)
+        self.train = self.button("Train", self.start, primary=True, width=70)
+        self.spatial = self.switch("spatial", "Use neighbours")
         self.result = text("result")
 
         self.file = self.setting(
@@ -57,7 +58,7 @@ class Train(Part):
                 self.name,
                 self.shelf,
                 heading("Train and map"),
-                row(self.method, self.train),
+                row(self.method, self.spatial, self.train, spacing=8),
                 self.result,
                 self.count,
                 row(self.file, self.button("Save polygons", lambda: save_polygons(session, self.file.value))),
@@ -96,7 +97,8 @@ class Train(Part):
         self.field.visible = self.add.visible = self.features is not None
 
     def start(self) -> None:
-        self.session.later(partial(training.train, self.session, self.method.value), quick=True)
+        action = partial(training.train, self.session, self.method.value, bool(self.spatial.active))
+        self.session.later(action, quick=True)
 
     def pick(self, at: int) -> None:
         self.choose(*self.offered[at])
