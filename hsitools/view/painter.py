@@ -13,6 +13,7 @@ import numpy as np
 
 from hsitools.grid import Window
 from hsitools.view.coloring import Limits, in_classes, in_colors, limits_of, on_ramp
+from hsitools.view.lattice import thinned
 from hsitools.view.looks import Look
 from hsitools.view.mosaic import Mosaic, Pixels, Tiles, overview
 
@@ -31,7 +32,7 @@ class Wish:
     Attributes:
         window: None if the scene is out of sight.
         palette: The bytes of a class map's RGBA colours; None for a raster of values.
-        local: Whether to stretch by what is in view, instead of by the whole scene.
+        local: The part of the window that sets the stretch; None for the whole scene.
     """
 
     look: Look
@@ -39,7 +40,7 @@ class Wish:
     step: int
     layer: Pixels | None = None
     palette: bytes | None = None
-    local: bool = False
+    local: Window | None = None
 
 
 class Picture(NamedTuple):
@@ -148,10 +149,11 @@ class Painter:
 
     def _limits(self, whole: str, part: str, wish: Wish) -> Limits:
         """From the whole scene, so that colours stay the same in panning, unless that is not read yet."""
-        mosaic = self._mosaics[whole]
-        if part in self._mosaics and (wish.local or mosaic.pending) and self._mosaics[part].filled.any():
-            mosaic = self._mosaics[part]
-        return limits_of(mosaic.values, wish.look.composite if part == "scene" else None)
+        values, fine = self._mosaics[whole].values, self._mosaics.get(part)
+        if fine and (wish.local or self._mosaics[whole].pending):
+            seen = fine.values[thinned(wish.local or fine.window, fine.step).within(fine.place)]
+            values = seen if np.isfinite(seen).any() else values
+        return limits_of(values, wish.look.composite if part == "scene" else None)
 
 
 def _picture(name: str, mosaic: Mosaic, limits: Limits | None, wish: Wish) -> Picture:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import logging
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -93,14 +97,25 @@ def _save(session: Session, files: list[Path], sidecars: list[Path], write: Call
                 session.say()
                 return
             session.say(f"Saving {names}…", "busy")
-            write()
-            session.say(f"Saved {names}", "done")
+            logged = " ".join(_logged(write))
+            session.say(f"Saved {names}. {logged}" if logged else f"Saved {names}", "done")
 
     def begin(agreed: list[Path]) -> None:
         session.question = None
         session.later(lambda: attempt(agreed))
 
     begin([])
+
+
+def _logged(action: Callable[[], None]) -> list[str]:
+    """Do something, and return what it has logged: nobody watches the terminal."""
+    logger, kept, own = logging.getLogger("hsitools"), BufferingHandler(sys.maxsize), threading.get_ident()
+    logger.addHandler(kept)
+    try:
+        action()
+    finally:
+        logger.removeHandler(kept)
+    return [record.getMessage() for record in kept.buffer if record.thread == own]
 
 
 def _require_shapes(session: Session) -> None:

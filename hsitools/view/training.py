@@ -55,6 +55,7 @@ def _start(session: Session, method: str, output: Path, options: dict[str, Any])
             session.add_layer(name, name, result, run_command(method, session.source, options))
         finally:
             session.run = None
+        session.settings["visible"] = True
         session.say(f"Wrote {name}", "done")
 
     threading.Thread(target=session.attempt, args=[finish], daemon=True).start()

@@ -63,18 +63,21 @@ class Viewport:
         return most >> dropped << dropped
 
     @property
+    def seen(self) -> Window | None:
+        """None if the scene is out of sight."""
+        return self._snapped(1)
+
+    @property
     def window(self) -> Window | None:
-        """What to read: a little more than is seen. None if the scene is out of sight."""
-        if self.grid.whole.size <= SMALL * self.step**2:
-            return self.grid.whole
-        (top, bottom), (left, right), unit = sorted(self.rows), self.columns, SNAP * self.step
-        edges = (
-            math.floor(top / unit),
-            math.floor(left / unit),
-            math.ceil(bottom / unit),
-            math.ceil(right / unit),
-        )
-        window = Window(*(edge * unit for edge in edges)).clip(self.grid.whole)
+        """What to read: a little more than is seen."""
+        small = self.grid.whole.size <= SMALL * self.step**2
+        return self.grid.whole if small else self._snapped(SNAP * self.step)
+
+    def _snapped(self, unit: int) -> Window | None:
+        (top, bottom), (left, right) = sorted(self.rows), self.columns
+        starts = (math.floor(edge / unit) * unit for edge in (top, left))
+        stops = (math.ceil(edge / unit) * unit for edge in (bottom, right))
+        window = Window(*starts, *stops).clip(self.grid.whole)
         return window if min(window.shape) > 0 else None
 
 

@@ -1,7 +1,8 @@
 """How soon `hsitools view` answers, in Chromium.
 
-python tests/benchmarks/view_speed.py SCENE [--map MAP] [--library LIB] [--repeats N]
+python tests/benchmarks/view_speed.py [SCENE] [--map MAP] [--library LIB] [--repeats N]
 
+By default it views the large scene with a k-means map. The scene is first read into the page cache.
 The browser's own clock runs from the page's opening, or from the mouse's last event, to the frame that
 follows the complete picture. Each repeat starts a new server and a new browser. Run it on Linux.
 """
@@ -19,7 +20,11 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import scenes
+from measure import reading_time
 from playwright.sync_api import sync_playwright
+
+import hsitools
 
 SCREEN = {"width": 1920, "height": 1080}
 WATCH = """
@@ -79,7 +84,7 @@ class Figures:
         self.rows[name].append([seconds, *(self.cpu() - self.before)])
 
 
-def measure(playwright, arguments, figures):
+def measure_once(playwright, arguments, figures):
     command = [sys.executable, "-m", "hsitools", "view", *arguments, "--no-browser"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport=SCREEN)
@@ -137,16 +142,24 @@ def act(page, wanted, figures):
             record("Pan", "finished", wanted)
 
 
+@scenes.made("large-kmeans.tif")
+def large_map(path):
+    hsitools.run("kmeans", scenes.scene("large"), path, clusters=16, overwrite=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("scene", "--map", "--library"):
-        parser.add_argument(name, type=lambda path: str(Path(path).absolute()))
+        parser.add_argument(name, nargs="?", type=lambda path: str(Path(path).absolute()))
     parser.add_argument("--repeats", type=int, default=3)
     given, figures = vars(parser.parse_args()), Figures()
+    if not given["scene"]:
+        given |= {"scene": str(scenes.scene("large")), "map": given["map"] or str(large_map())}
     options = [part for key in ("map", "library") if given[key] for part in (f"--{key}", given[key])]
     with sync_playwright() as playwright:
         for _ in range(given["repeats"]):
-            measure(playwright, [given["scene"], *options], figures)
+            reading_time(given["scene"])
+            measure_once(playwright, [given["scene"], *options], figures)
     print("Seconds: the median, and in brackets the most.\n")
     print("| | Time | CPU of the server | CPU of the browser | Count |\n|---|---|---|---|---|")
     for name, rows in figures.rows.items():

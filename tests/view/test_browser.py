@@ -179,7 +179,7 @@ def name(analyst, read):
 
 def draw(analyst, read):
     page, drawn = analyst.page, 0
-    analyst.press("Draw and train")
+    analyst.press("Polygon")
     for text, left in ((MARKUP, 4), (FORMULA, 44)):
         analyst.type(page.get_by_placeholder("Type a new class"), text)
         analyst.sees(text, "#hint")
@@ -215,6 +215,7 @@ def train(analyst, read):
     page = analyst.page
     analyst.press("Draw and train")
     page.get_by_text("Use neighbours").click()
+    page.get_by_text("Map", exact=True).click()
     analyst.press("Train")
     analyst.sees("Running svm")
     analyst.press("Inspect")

@@ -67,7 +67,7 @@ def test_any_window_at_any_step_has_the_scene_s_own_values(layout):
         np.random.default_rng(0),
     )
     look, tiles = looks.of_bands(scene, "Three bands", [9, 0, 4]), Tiles(500_000)
-    for step in (8, 1, 2, 4, 64, 2):
+    for step in (8, 1, 2, 3, 4, 12, 64, 2):
         top, left = (step * random.integers(0, 130 // step, 2)).tolist()
         window = Window(top, left, int(random.integers(131, 291)), int(random.integers(400, 531)))
         wanted = TRUE[window.slices][::step, ::step, [9, 0, 4]]
@@ -154,6 +154,20 @@ def test_the_painter_shows_a_coarse_picture_and_then_the_window():
     assert (name, coarse.step, coarse.window) == ("backdrop", 2, SCENE.grid.whole)
     assert fine.rgba.shape == (64, 96, 4) and tuple(fine.rgba[10, 10]) == (*BACKGROUND, 255)
     np.testing.assert_array_equal(fine.rgba[40::2, ::2], coarse.rgba[20:32, :48])
+
+
+def test_the_stretch_to_view_goes_by_what_is_seen_even_of_a_scene_that_is_sent_whole():
+    shown, look = queue.Queue(), looks.of_bands(open_scene(SCENE.cube()), "One band", [3])
+    view = Viewport(SCENE.grid, 200, 100, 0.01, 800, 600)
+    painter = Painter(Tiles(), shown.put, shown.put)
+    painter.want(Wish(look, view.window, view.step, local=view.seen))
+    while not ((picture := shown.get(timeout=60).get("scene")) and picture.complete):
+        pass
+    painter.close()
+    assert picture.window == SCENE.grid.whole
+    np.testing.assert_allclose(
+        np.ravel(picture.limits), np.percentile(TRUE[97:103, 196:204, 3], (2, 98)), 1e-6
+    )
 
 
 def test_a_viewport_s_window_covers_it_with_few_samples():

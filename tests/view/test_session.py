@@ -198,7 +198,8 @@ def test_the_saved_map_is_what_was_shown_and_its_command_makes_it_again(session,
     session.drawing.choose("road")
     session.drawing.add(box(0, 0, 2, 56))
     assert layer.unsaved
-    assert "Saved" in outcome(session, lambda: saving.save_map(session, "-it's $HOME", paint=True))
+    said = outcome(session, lambda: saving.save_map(session, "-it's $HOME", paint=True))
+    assert said.startswith("Saved") and "Classes that are nodata" in said
     saved, labels = open_map("./-it's $HOME.tif").legend, read("./-it's $HOME.tif")
     assert saved.names == ["=1+1", "water", "road"] and saved.entries[0].color == "#abcdef"
     np.testing.assert_array_equal(saved.palette[labels][2:], layer.palette()[SCENE.truth][2:])

@@ -37,6 +37,9 @@ TOOLS = {
     "Assign": "Click a polygon to give it this class.",
     "Erase": "Click a polygon to remove it.",
 }
+NAMING = ("Polygon", "Lasso", "Assign")
+"""The tools that need a class, which is chosen in the sidebar's `DRAWING_TAB`."""
+DRAWING_TAB = 1
 NEAR = 7
 """Pixels of the screen within which a click hits a corner or a shape."""
 SIDES = ("inner_width", "inner_height")
@@ -93,6 +96,7 @@ class Canvas(Part):
             plot.on_change(side, self.resized)
 
         self.tools = self.setting(RadioButtonGroup(name="tool", labels=list(TOOLS), active=0), "active")
+        self.on(self.tools, "active", self.ask_for_class)
         self.undo = self.button("Undo", session.drawing.undo)
         self.hint, self.key = text(sizing_mode=None), text(sizing_mode=None)
         local = self.switch("local", "Stretch to view")
@@ -133,11 +137,15 @@ class Canvas(Part):
     def tool(self) -> str:
         return list(TOOLS)[self.session.settings["tool"]]
 
+    def ask_for_class(self, _: int) -> None:
+        if self.tool in NAMING and not self.session.drawing.name:
+            self.session.settings["tabs"] = DRAWING_TAB
+
     def update(self) -> None:
         session, drawing = self.session, self.session.drawing
-        self.tools.active, self.undo.disabled = session.settings["tool"], not drawing.can_undo
+        self.undo.disabled = not drawing.can_undo
         self.plot.toolbar.active_drag = self.lasso if self.tool == "Lasso" else self.pan
-        named = drawing.name if self.tool in ("Polygon", "Lasso", "Assign") else ""
+        named = drawing.name if self.tool in NAMING else ""
         self.hint.text = html("hint", TOOLS[self.tool], named, drawing.colors.get(named))
         settings = session.settings
         self.layer.glyph.global_alpha = settings.get("opacity", 70) / 100 * settings.get("visible", True)
@@ -155,7 +163,7 @@ class Canvas(Part):
         # Reading starts before the browser has said how large the canvas is.
         viewport = self.viewport or session.viewport or Viewport.fitting(session.scene.grid, *USUAL_SIZE)
         palette = classes.palette(session.alone).tobytes() if classes else None
-        local = session.settings.get("local", False)
+        local = viewport.seen if session.settings["local"] else None
         self.painter.want(
             Wish(session.look, viewport.window, viewport.step, layer and layer.pixels, palette, local)
         )

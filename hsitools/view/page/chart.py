@@ -14,6 +14,7 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
+from hsitools.reports.charts import with_gaps
 from hsitools.view.curves import PIXEL, Curve, curves_of, describe_pixel
 from hsitools.view.page.part import Part, html, row, text
 from hsitools.view.session import Session
@@ -35,7 +36,7 @@ class Chart(Part):
         self.spread = ColumnDataSource({"xs": [], "ys": [], "color": []})
         self.drawn: object = None
         axis, in_nm = session.spectra.axis, session.scene.wavelengths is not None
-        box, wheel = BoxZoomTool(), WheelZoomTool(dimensions="width")
+        box, wheel = BoxZoomTool(), WheelZoomTool(dimensions="width", visible=False)
         plot = figure(
             x_range=DataRange1d(range_padding=0.02),
             tools=[box, wheel, ResetTool()],
@@ -96,10 +97,11 @@ class Chart(Part):
         if self.drawn == (drawn := [(curve.color, curve.style, curve.values.tobytes()) for curve in curves]):
             return
         self.drawn = drawn
-        axis, behind = session.spectra.axis[self.order], curves[::-1]
+        behind = curves[::-1]
+        axis, *values = self._broken(*(curve.values for curve in behind))
         self.lines.data = {
             "xs": [axis] * len(curves),
-            "ys": [curve.values[self.order] for curve in behind],
+            "ys": values,
             "color": [curve.color for curve in behind],
             "width": [2 if curve.style == "bold" else 1.3 for curve in behind],
             "dash": ["dashed" if curve.style == "dashed" else "solid" for curve in behind],
@@ -107,17 +109,20 @@ class Chart(Part):
         self.frame.visible = not curves
         if len(axis) < FEW_BANDS:
             dotted = bool(curves and session.pixel)
-            self.dots.data = {"x": axis, "y": curves[0].values[self.order]} if dotted else {"x": [], "y": []}
+            self.dots.data = {"x": axis, "y": values[-1]} if dotted else {"x": [], "y": []}
         areas = [(*area, curve.color) for curve in curves for area in self._areas(curve)]
         self.spread.data = {key: [area[at] for area in areas] for at, key in enumerate(("xs", "ys", "color"))}
+
+    def _broken(self, *spectra: np.ndarray) -> list[np.ndarray]:
+        """The axis and these spectra, with a gap wherever the wavelengths jump or turn back."""
+        axis = self.session.spectra.axis
+        return with_gaps(np.arange(len(axis)), *(values[self.order] for values in (axis, *spectra)))
 
     def _areas(self, curve: Curve) -> list[tuple[np.ndarray, np.ndarray]]:
         """The outline of one deviation to each side, for each run of bands that have values."""
         if curve.deviation is None:
             return []
-        x, y, deviation = (
-            values[self.order] for values in (self.session.spectra.axis, curve.values, curve.deviation)
-        )
+        x, y, deviation = self._broken(curve.values, curve.deviation)
         return [
             (np.append(x[run], x[run][::-1]), np.append((y + deviation)[run], (y - deviation)[run][::-1]))
             for run in np.ma.clump_unmasked(np.ma.masked_invalid(y + deviation))

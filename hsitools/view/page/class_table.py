@@ -62,7 +62,8 @@ class ClassTable(Part):
                 text(text=html("muted", "Remove patches under"), sizing_mode=None, align="center"),
                 self.sieve,
                 self.paint,
-                spacing=10,
+                spacing=8,
+                css_classes=["wrap"],
             ),
         )
         methods = training.methods("cluster")
@@ -158,12 +159,12 @@ class Line:
 
     def __init__(self, table: ClassTable, at: int) -> None:
         self.session, self.value = table.session, 0
-        self.number = table.button("", self.pick, name=f"pick {at}", width=44, css_classes=["pick"])
+        self.number = table.button("", self.pick, name=f"pick {at}", width=38, css_classes=["pick"])
         self.color = ColorPicker(name=f"color {at}", width=28, height=28)
         self.name = TextInput(name=f"name {at}", sizing_mode="stretch_width", css_classes=["cell"])
         table.on(self.color, "color", lambda color: self.layer.recolor(self.value, color))
         table.on(self.name, "value", lambda name: self.layer.rename(self.value, name))
-        self.share = text(sizing_mode=None, width=96, align="center")
+        self.share = text(sizing_mode=None, width=80, align="center")
         self.row = row(self.number, self.color, self.name, self.share, spacing=4, height=28)
         self.row.js_on_change("css_classes", CustomJS(code=REVEAL))
 

@@ -25,11 +25,16 @@ class Part:
 
     def __init__(self, session: Session) -> None:
         self.session, self.refreshing = session, False
+        self.settings: dict[Widget, str] = {}
+        """The widgets that show one of the session's settings, and the attribute in which they do."""
 
     def refresh(self) -> None:
         """Set the widgets from the session."""
         self.refreshing = True
         try:
+            for widget, attribute in self.settings.items():
+                value = self.session.settings[str(widget.name)]
+                setattr(widget, attribute, [0] * value if isinstance(widget, CheckboxGroup) else value)
             self.update()
         finally:
             self.refreshing = False
@@ -50,15 +55,16 @@ class Part:
     def setting(self, widget: W, attribute: str = "value") -> W:
         """A widget whose value the session keeps under the widget's name."""
         name, settings = str(widget.name), self.session.settings
-        setattr(widget, attribute, settings.setdefault(name, getattr(widget, attribute)))
+        settings.setdefault(name, getattr(widget, attribute))
+        self.settings[widget] = attribute
         return self.on(widget, attribute, lambda value: settings.update({name: value}))
 
     def switch(self, name: str, label: str, on: bool = False) -> CheckboxGroup:
         """A setting that is true or false. Bokeh's lone checkbox does not answer a click on its label."""
         settings = self.session.settings
-        box = CheckboxGroup(
-            name=name, labels=[label], active=[0] * settings.setdefault(name, on), align="center"
-        )
+        settings.setdefault(name, on)
+        box = CheckboxGroup(name=name, labels=[label], align="center")
+        self.settings[box] = "active"
         return self.on(box, "active", lambda active: settings.update({name: bool(active)}))
 
     def button(self, label: str, action: Callable[[], object], primary: bool = False, **more: Any) -> Button:

@@ -34,11 +34,11 @@ class TopBar(Part):
         self.formula = TextInput(name="formula", placeholder="NDVI, or R800 / R670", width=260)
         self.on(self.formula, "value", self.show_index)
 
-        self.layer = self.on(Select(name="map", width=200), "value", self.choose_layer)
+        self.layer = self.on(Select(name="map", width=190), "value", self.choose_layer)
         self.layer_band = self.on(Select(name="map band", width=130), "value", self.choose_layer_band)
         self.visible = self.switch("visible", "Map", True)
         self.opacity = Slider(
-            name="opacity", start=0, end=100, value=70, show_value=False, width=90, align="center"
+            name="opacity", start=0, end=100, value=70, show_value=False, width=80, align="center"
         )
         self.setting(self.opacity)
         self.roots = {
