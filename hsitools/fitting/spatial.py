@@ -67,11 +67,15 @@ def _validated(folds: CrossValidation, context: Context, own: int) -> tuple[int,
     """The scene's `own` radius, or the best of those that are clearly right more often; and the evidence."""
     # Few candidates, since each costs a fit for each fold.
     radii = sorted({0, own or LEAST_WITH_LABELS, WIDEST})
-    draws = {radius: folds.draws(_stages(folds.data, context, radius)) for radius in radii}
+    stages = {radius: _stages(folds.data, context, radius) for radius in radii}
+    draws = {radius: folds.draws(stages[radius]) for radius in radii}
 
     def is_better(radius: int) -> bool:
         gains = draws[radius] - draws[own]
-        return bool(np.quantile(gains, DOUBT) > MARGIN if radius else np.quantile(gains, DOUBT_OF_NONE) > 0)
+        if not radius:
+            return bool(np.quantile(gains, DOUBT_OF_NONE) > 0)
+        # Smoothed noise makes neighbouring polygons right or wrong together, so luck can look like a gain.
+        return bool(np.quantile(gains, DOUBT) > MARGIN) and folds.trust(stages[radius]) == 1
 
     best = max(filter(is_better, radii), key=lambda radius: draws[radius].mean(), default=own)
     evidence = ", ".join(f"{draws[radius].mean():.0%} right at {radius}" for radius in radii)

@@ -13,8 +13,8 @@ from hsitools.accuracy.classes import Accuracy
 from hsitools.engine.chain import Chain, chain_key, reach
 from hsitools.engine.decision import Choice, winners
 from hsitools.fitting.distances import EDGES, Layout, zone_shares, zones
-from hsitools.fitting.folds import Split, split_labels
-from hsitools.fitting.weights import at_distances, by_area, group_means, interval, resampled
+from hsitools.fitting.folds import Split, pieces, split_labels
+from hsitools.fitting.weights import at_distances, by_area, by_place, group_means, interval, resampled
 from hsitools.models.compatibility import PIXELS
 from hsitools.wording import counted, some
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hsitools.fitting.data import FitData
 
 TRUSTED = 0.25
-"""From this kappa on, the classes' areas are the map's. One that is near chance tells nothing of them."""
+"""A map below this kappa is near chance. It tells little of areas, or of what smoothing gains."""
 
 SMALL_SCENE = 512**2
 """Beyond this many pixels, finding those areas is too dear for a method that looks at neighbours."""
@@ -115,6 +115,11 @@ class CrossValidation:
         weights = at_distances(np.ones(len(truth)), distances, self.layout.mapped)
         return resampled(*group_means(self.predicted(context) == truth, weights, groups))
 
+    def trust(self, context: Chain) -> float:
+        """0 if the folds do no better than chance behind `context`, and 1 if clearly better."""
+        counts = Accuracy.of(self._scored[0], self.predicted(context), [""] * self.data.classes)
+        return float(np.clip(counts.kappa / TRUSTED, 0, 1))
+
     def validate(self, context: Chain, stages: Chain, names: Sequence[str]) -> Validation:
         """The accuracy of the map that the method's `stages`, fitted on all labels, give behind `context`."""
         if not self.split.folds:
@@ -122,11 +127,11 @@ class CrossValidation:
         (truth, groups, distances), predicted = self._scored, self.predicted(context)
         counts, right = Accuracy.of(truth, predicted, names), truth == predicted
 
-        trust = float(np.clip(counts.kappa / TRUSTED, 0, 1))
-        if reach(stages) and self.data.pixels > SMALL_SCENE:
-            weights = np.ones(len(truth))
-        else:
-            weights = by_area(truth, predicted, *self._areas(self.data.behind(context), stages, trust))
+        trust = self.trust(context)
+        weights = by_place(self.training.groups, pieces(self.training, self.layout.points))[self.split.scored]
+        if not reach(stages) or self.data.pixels <= SMALL_SCENE:
+            areas = self._areas(self.data.behind(context), stages, trust)
+            weights = by_area(weights, truth, predicted, *areas)
         # A fold learns from part of the labels, and the odds of an error go about as 1 / √labels.
         weights[~right] *= np.mean(self.split.trained[self.split.scored]) ** (trust / 2)
         by_distance = list(self._by_distance(right, weights))

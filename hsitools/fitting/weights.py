@@ -5,10 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from hsitools.fitting.distances import zone_shares, zones
-from hsitools.io.labels.groups import number_rows
+from hsitools.io.labels.groups import SOLID, number_rows
 
 LEAST_GAIN, MOST_GAIN = 0.1, 3.0
 """A zone's share of the weight lies between these multiples of its share of the held-out pixels."""
+
+SCATTER = 4
+"""Labels are a scatter if most of their pixels lie in patches of fewer pixels than this."""
 
 DRAWS = 2000
 MOST_GROUPS = 500
@@ -35,12 +38,24 @@ def with_shares(weights: np.ndarray, members: np.ndarray, shares: np.ndarray) ->
     return scaled / scaled.sum()
 
 
-def by_area(truth: np.ndarray, predicted: np.ndarray, ground: np.ndarray, mapped: np.ndarray) -> np.ndarray:
-    """Weights that rake the confusion matrix to the classes' shares of the `ground`, and as `mapped`.
+def by_place(groups: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+    """Weights by which a small group counts as much as a solid one, unless the `pieces` are a scatter.
+
+    A polygon is small where its class is mixed with others, so counting pixels favours the easy ground.
+    Pixels drawn at random have no such bias.
+    """
+    if np.median(np.bincount(pieces)[pieces]) < SCATTER:
+        return np.ones(len(groups))
+    return SOLID / np.minimum(np.bincount(groups)[groups], SOLID)
+
+
+def by_area(
+    weights: np.ndarray, truth: np.ndarray, predicted: np.ndarray, ground: np.ndarray, mapped: np.ndarray
+) -> np.ndarray:
+    """The `weights`, raked to the classes' shares of the `ground`, and as `mapped`.
 
     The second matters where held-out pixels stray into a class that the map has too little of to hold them.
     """
-    weights = np.ones(len(truth))
     for members, shares in ((truth, ground), (predicted, mapped), (truth, ground)):
         weights = with_shares(weights, members, shares)
     return weights

@@ -4,7 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hsitools.fitting.distances import zone_shares
-from hsitools.fitting.weights import LEAST_GAIN, MOST_GAIN, at_distances, group_means, interval, resampled
+from hsitools.fitting.weights import (
+    LEAST_GAIN,
+    MOST_GAIN,
+    at_distances,
+    by_place,
+    group_means,
+    interval,
+    resampled,
+)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -21,6 +29,12 @@ def test_zones_get_the_maps_shares_and_one_without_pixels_passes_its_own_outward
     held_out = np.array([1.0, 6, 6, 40])
     weights = at_distances(np.ones(4), held_out, np.array([1.0, 1, 12, 50]))
     assert zone_shares(held_out, weights) == pytest.approx([0.475, 0, 0.05, 0, 0, 0.475])
+
+
+def test_a_small_polygon_counts_as_a_solid_one_but_pixels_drawn_at_random_count_alike():
+    groups = np.repeat([0, 1, 2], [2, 16, 100])
+    assert np.bincount(groups, by_place(groups, groups)) == pytest.approx([16, 16, 100])
+    assert (by_place(groups, np.arange(len(groups))) == 1).all()
 
 
 @pytest.mark.parametrize("groups", [12, 60, 2000])
