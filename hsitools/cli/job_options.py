@@ -43,8 +43,8 @@ running_options = together(
 )
 
 
-def output_options(classes: bool = True) -> Decorator:
-    """Without `classes`, their options are hidden, and accepted only to say why they are of no use."""
+def output_options(classes: bool = True, clusters: bool = True) -> Decorator:
+    """Without `classes` or `clusters`, the options for those are hidden."""
     of_classes = {
         "--confidence": "Also write the probability of each pixel's class, or sam's angle to it (.tif).",
         "--memberships": "Also write each class's probability (.tif).",
@@ -74,7 +74,11 @@ def output_options(classes: bool = True) -> Decorator:
             "[default: those that overlap]",
         ),
         click.option(
-            "--keep-stripes", is_flag=True, default=None, help="Cluster without removing sensor stripes."
+            "--keep-stripes",
+            is_flag=True,
+            default=None,
+            hidden=not clusters,
+            help="Cluster without removing sensor stripes.",
         ),
         json_option,
     )

@@ -72,7 +72,7 @@ def task_options(task: Task) -> Decorator:
 
 def method_command(method: Method) -> click.Command:
     @click.command(method.name, help=method.summary, short_help=method.summary)
-    @output_options(TASKS[method.task].classes)
+    @output_options(TASKS[method.task].classes, method.task == "cluster")
     @input_options
     @task_options(TASKS[method.task])
     @click.option("--per-scene", is_flag=True, help="Fit a model for each scene, instead of one for all.")

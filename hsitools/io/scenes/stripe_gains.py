@@ -66,7 +66,7 @@ def left_over(means: np.ndarray, removed: np.ndarray, within: np.ndarray) -> np.
     """The stripes that are still in the columns' `means` (column, band), by a Wiener filter across bands.
 
     Steps say little of slow stripes. But the ground varies in few spectral directions, which the covariance
-    `within` columns shows, and a slow stripe is a small share of what was `removed` from its band.
+    `within` columns shows, and what is left of a stripe is smaller than what was `removed`.
     Whitening would find it in the other directions.
     """
     from scipy.linalg import eigh
@@ -75,7 +75,7 @@ def left_over(means: np.ndarray, removed: np.ndarray, within: np.ndarray) -> np.
     if variances[-1] > 0.8 * variances.sum() and removed.any(axis=0).mean() > 0.5:
         # One gain for all bands is a change of brightness, which the ground has too.
         return np.zeros_like(means)
-    stripes = np.diag(0.05 * np.square(removed).mean(axis=0))
+    stripes = np.diag(0.5 * np.square(removed).mean(axis=0))
     apart = means - means.mean(axis=0)
     excess, axes = eigh(apart.T @ apart / len(apart), stripes + within / 3 + 1e-9 * np.eye(len(within)))
     # Where the means vary more than chance would make them, some material fills whole columns.

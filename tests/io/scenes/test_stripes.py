@@ -44,6 +44,13 @@ def test_stripes_are_taken_out(kind):
     assert error(cleaned(scene, striped), scene) < error(striped, scene) / 3
 
 
+def test_little_is_left_in_directions_in_which_the_ground_does_not_vary():
+    """Whitening and smoothing would bring that out."""
+    scene = synthetic_scene(SIDE, SIDE, 40, noise=200)
+    left = cleaned(scene, scene.values + np.random.default_rng(0).normal(0, 300, (SIDE, 40))) - scene.values
+    assert left.mean(axis=0).std(axis=0).mean() < 300 / 7
+
+
 def test_other_bands_nodata_and_a_road_stay_as_they_are():
     scene = synthetic_scene(80, 600, BANDS, classes=12)
     scene.values[:, 300:302] = np.linspace(6000, 7000, BANDS)
@@ -130,3 +137,8 @@ def test_real_scenes_have_none(real_data):
     for path in real_data.glob("scenes/*/cube.tif"):
         scene = open_scene(path)
         assert destriped(scene, np.array(hsitools.info(scene)["used_bands"]) - 1, map) is scene
+
+
+def test_only_clustering_offers_to_keep_stripes(cli):
+    assert "--keep-stripes" in cli("run kmeans --help").output
+    assert "--keep-stripes" not in cli("run svm --help").output
