@@ -97,10 +97,13 @@ def is_axis(numbers: np.ndarray) -> bool:
 
 
 def _without_thousands(headings: Sequence[str]) -> list[str]:
-    """Beside 990, a spreadsheet's "1,000", "1.000" and "1 000" are all 1000."""
-    if not any(re.fullmatch(r"9\d\d([.,]\d\d?)?", heading) for heading in headings):
-        return list(headings)
-    return [_THOUSANDS.sub(r"\1\2", heading) for heading in headings]
+    """A spreadsheet's "1,000.0" and "1 000" are 1000. So is "1,000" or "1.000" beside nanometres."""
+    hundreds = [heading for heading in headings if re.fullmatch(r"[1-9]\d\d([.,]\d\d?)?", heading)]
+    grouped = len(hundreds) > 1 or any(heading.startswith("9") for heading in hundreds)
+    return [
+        _THOUSANDS.sub(r"\1\2", heading) if grouped or not _BAND.fullmatch(heading) else heading
+        for heading in headings
+    ]
 
 
 def _as_bands(prefix: str, suffix: str, numbers: dict[int, float]) -> Bands | None:

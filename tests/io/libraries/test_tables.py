@@ -91,6 +91,19 @@ def test_thousands_in_headings(mark):
     assert library.wavelengths.tolist() == [980, 990, 1000, 1010]
 
 
+@pytest.mark.parametrize(
+    ("headings", "centres"),
+    [
+        ("560;865;1,609;2,201", [560, 865, 1609, 2201]),
+        ("865.5;1,250.5;1,609.0;2,201.5", [865.5, 1250.5, 1609, 2201.5]),
+        ("865;1 250;1 609;2 201", [865, 1250, 1609, 2201]),
+        ("0,560;0,865;1,609;2,201", [560, 865, 1609, 2201]),
+    ],
+)
+def test_thousands_in_the_headings_of_few_bands(headings, centres):
+    assert read(f"name;{headings}\ngrass;1;2;3;4\n").wavelengths.tolist() == centres
+
+
 def test_a_row_of_classes_above_columns_is_a_field():
     assert read("wavelength,grass,soil\nclass,plant,bare\n" + COLUMNS).fields == {"class": ["plant", "bare"]}
 
