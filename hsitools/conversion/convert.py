@@ -67,7 +67,7 @@ def convert(
         For each cube: `output`, `files`, `format`, `compress`, `interleave`, `width`, `height`, `bands`,
         `dtype`, and `nodata` as text.
     """
-    inputs, sources = Inputs.take(options), as_list(scenes)
+    inputs, sources = Inputs.take_for_reading(options), as_list(scenes)
     for name in options:
         raise OptionError(f"There is no option {name} here. See `hsitools convert --help`.")
     threads = take_settings({"workers": workers}).threads

@@ -61,7 +61,7 @@ def spectra(
         A library like those of `open_library`, in the scene's physical units and with NaN in bad bands. Its
         coordinates include `pixels` and `sd`, the standard deviation. `attrs["notes"]` says what is left out.
     """
-    inputs, settings = Inputs.take(options), take_settings(options)
+    inputs, settings = Inputs.take_for_reading(options), take_settings(options)
     opened, zones = inputs.open(scene), _open_zones(by, label_field, each)
     output = None if output is None else local_path(output)
     for file in spectra_files(output) if output else ():

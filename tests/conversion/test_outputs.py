@@ -11,6 +11,7 @@ import pytest
 
 import hsitools
 from hsitools import HsiError
+from hsitools.testing import synthetic_scene
 
 OUTPUTS = ["out.tif", "out.hdr", "out.zarr"]
 
@@ -141,3 +142,11 @@ def test_memory_does_not_follow_the_scene(scene_of, output, monkeypatch):
 def test_converting_needs_no_torch(values):
     code = "import sys, hsitools; hsitools.convert('in.tif', 'out.tif'); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_options_for_a_model_are_refused_and_not_ignored():
+    scene = synthetic_scene()
+    with pytest.raises(hsitools.OptionError, match="resample"):
+        hsitools.convert(scene.cube(), "copy.tif", resample=True)
+    with pytest.raises(hsitools.OptionError, match="stripes"):
+        hsitools.spectra(scene.cube(), scene.truth, keep_stripes=True)

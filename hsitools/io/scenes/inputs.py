@@ -17,6 +17,8 @@ from hsitools.io.scenes.open import open_scene
 from hsitools.paths import expanded
 from hsitools.scene import Scene
 
+FOR_MODELS = ("resample", "level", "adapt", "keep_stripes")
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
@@ -45,6 +47,17 @@ class Inputs:
         inputs = cls(**{field.name: given.pop(field.name, None) for field in fields(cls)})
         return replace(inputs, resample=True) if inputs.adapt else inputs
 
+    @classmethod
+    def take_for_reading(cls, given: dict[str, Any]) -> Inputs:
+        """Likewise where there is no model. The options for one stay in `given`, to be refused."""
+        return cls(
+            **{
+                field.name: given.pop(field.name, None)
+                for field in fields(cls)
+                if field.name not in FOR_MODELS
+            }
+        )
+
     @property
     def described(self) -> dict[str, str]:
         """The options that were given, as text that is safe to store."""
@@ -60,11 +73,7 @@ class Inputs:
         return fingerprint(self.described, content_key(self.mask))
 
     def open(self, source: Any) -> Scene:
-        options = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("resample", "level", "adapt", "keep_stripes")
-        }
+        options = {name: value for name, value in vars(self).items() if name not in FOR_MODELS}
         return keeping_blocks(open_scene(source, **options))
 
 
