@@ -23,8 +23,8 @@ def chosen_bands(scene: Scene) -> Scene:
     def read(window: Window) -> np.ndarray:
         return take(scene.read(window).reshape(window.size, -1), bands, axis=1).reshape(*window.shape, -1)
 
-    lists = band_lists(scene, bands) | {"selected": None}
-    return replace(scene, read=read, identity=None, fill=Fill(), **lists)
+    lists = band_lists(replace(scene, selected=None), bands)
+    return replace(scene, read=read, selected=None, identity=None, fill=Fill(), **lists)
 
 
 def as_type(scene: Scene, dtype: DTypeLike) -> Scene:

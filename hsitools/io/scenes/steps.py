@@ -77,8 +77,8 @@ class Steps(NamedTuple):
         hidden, crossed = _witnesses(x, size, scaled)
         x = x - x.mean(axis=-1, keepdims=True)
         shared = 2 * np.einsum("sbp,sbp->s", *x) > np.sqrt(np.einsum("isbp,isbp->is", x, x).prod(axis=0))
-        fitted = (one[..., 0] for one in (size, slope, level, error))
-        return cls(columns, *fitted, doubt, shared[:, None], hidden, crossed)
+        size, slope, level, error = (one[..., 0] for one in (size, slope, level, error))
+        return cls(columns, size, slope, level, error, doubt, shared[:, None], hidden, crossed)
 
     @property
     def steady(self) -> np.ndarray:

@@ -135,4 +135,4 @@ def _measured(
 
     parts, means, products = zip(*each(measure, range(0, width - 1, TOGETHER)), strict=True)
     steps = Steps(*map(np.concatenate, zip(*parts, strict=True)))
-    return steps, np.concatenate(means), sum(products) / max(len(steps.columns), 1)
+    return steps, np.concatenate(means), np.sum(products, axis=0) / max(len(steps.columns), 1)
