@@ -28,7 +28,7 @@ def in_colors(values: np.ndarray, limits: Limits, composite: Composite) -> np.nd
     if values.shape[2] == 1:
         return _along(values[..., 0], limits, ("#000000", "#ffffff"))
     # Looking each value up among the composite's own colours is ten times as fast as computing them.
-    shades = np.linspace(*np.array(limits), LEVELS)[None]
+    shades = np.linspace(limits[0], limits[1], LEVELS)[None]
     colors = composite.picture(shades, (shades[0, 0], shades[0, -1]))[0]
     rgba, known = np.empty((*values.shape[:2], 4), np.uint8), np.zeros(values.shape[:2], bool)
     for channel, (low, high) in enumerate(zip(*limits, strict=True)):

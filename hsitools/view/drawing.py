@@ -40,7 +40,7 @@ class Drawing:
     def __init__(self, grid: Grid) -> None:
         self.grid, self.name = grid, ""
         self.shapes: tuple[Shape, ...] = ()
-        self.saved = self.shapes
+        self.saved: tuple[Shape, ...] = self.shapes
         self.draft: list[Point] = []
         self.colors: dict[str, str] = {}
         """Of every class that was chosen, whether it has shapes or not."""

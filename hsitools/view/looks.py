@@ -48,7 +48,8 @@ def presets(scene: Scene) -> dict[Kind, tuple[int, ...]]:
         if distances.min(axis=1).max() <= INFRARED_WITHIN_NM:
             bands = distances.argmin(axis=1).tolist()
     found: dict[Kind, list[int]] = {"True colour": usual.bands} if usual.natural else {}
-    return {kind: tuple(offered[own].tolist()) for kind, own in (found | {"False colour": bands}).items()}
+    found["False colour"] = bands
+    return {kind: tuple(offered[own].tolist()) for kind, own in found.items()}
 
 
 def of_bands(scene: Scene, kind: Kind, bands: Sequence[int]) -> Look:

@@ -134,7 +134,7 @@ class Painter:
 
     def _publish(self, wish: Wish) -> None:
         changed: dict[str, Picture | None] = {}
-        limits = self._limits("backdrop", "scene", wish)
+        limits: Limits | None = self._limits("backdrop", "scene", wish)
         for name in ("backdrop", "scene", "layer"):
             mosaic = self._mosaics.get(name)
             if name == "layer" and mosaic:

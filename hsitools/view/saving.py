@@ -23,7 +23,7 @@ from hsitools.view.session import Question, Session
 from hsitools.view.spectra import as_library
 
 
-def save_map(session: Session, name: str, sieve: int | None = None, paint: bool = False) -> None:
+def save_map(session: Session, name: str, sieve: int = 0, paint: bool = False) -> None:
     """The finished map, and beside it the legend, and any polygons painted on it, that make it again."""
     if (layer := session.classes) is None:
         raise HsiError("There is no map of classes to save. Choose one, find clusters, or train.")
@@ -33,7 +33,7 @@ def save_map(session: Session, name: str, sieve: int | None = None, paint: bool 
         _require_shapes(session)
 
     def write() -> None:
-        options: dict[str, Any] = {"sieve": sieve} if sieve and sieve > 1 else {}
+        options: dict[str, Any] = {"sieve": sieve} if sieve > 1 else {}
         if paint:
             session.drawing.write(polygons)
             options |= {"paint": polygons, "label_field": FIELD}

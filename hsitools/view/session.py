@@ -73,7 +73,7 @@ class Session:
         self.pixel: Spectrum | None = None
         self.value = float("nan")
         self.collected: tuple[Spectrum, ...] = ()
-        self.saved_spectra = self.collected
+        self.saved_spectra: tuple[Spectrum, ...] = self.collected
         self.drawing = Drawing(self.scene.grid)
         self.matcher: Matcher | None = None
         self.unmatched = ""

@@ -231,11 +231,11 @@ def test_a_saved_map_can_be_looked_at_corrected_and_saved_again(session):
 
 
 def test_names_never_go_onto_a_map_that_replaced_the_one_they_were_for(session):
-    until(session, session.start, lambda: session.classes.measures)
+    until(session, session.start, lambda: session.classes.measures and session.class_spectra)
     session.classes.rename(2, "oak")
     replace(SCENE, truth=5 - SCENE.truth).write_truth("other.tif")
     Path("other.tif").replace("map.tif")
-    assert "has changed" in outcome(session, lambda: saving.save_map(session, "out.tif"))
+    assert "only out.csv was saved" in outcome(session, lambda: saving.save_map(session, "out.tif"))
     assert "oak" in Path("out.csv").read_text("utf-8") and not Path("out.tif").exists()
     session.show_layer("map.tif")
     np.testing.assert_array_equal(shown(session), 5 - SCENE.truth)

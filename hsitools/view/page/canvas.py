@@ -11,14 +11,8 @@ from typing import Any
 import numpy as np
 import shapely
 from bokeh import events
-from bokeh.models import (
-    ColumnDataSource,
-    LassoSelectTool,
-    PanTool,
-    RadioButtonGroup,
-    Range1d,
-    WheelZoomTool,
-)
+from bokeh.models import ColumnDataSource, LassoSelectTool, PanTool, Range1d, WheelZoomTool
+from bokeh.models.widgets import RadioButtonGroup
 from bokeh.plotting import figure
 
 from hsitools.colors import hex_color
@@ -62,8 +56,8 @@ class Canvas(Part):
         self.pan, self.lasso = PanTool(), LassoSelectTool(renderers=[], continuous=False, persistent=False)
         wheel = WheelZoomTool(maintain_focus=False, zoom_on_axis=False)
         self.plot = plot = figure(
-            x_range=Range1d(0, 1),
-            y_range=Range1d(1, 0),
+            x_range=Range1d(start=0, end=1),
+            y_range=Range1d(start=1, end=0),
             tools=[self.pan, self.lasso, wheel],
             active_scroll=wheel,
             toolbar_location=None,
@@ -101,8 +95,8 @@ class Canvas(Part):
         self.hint, self.key = text(sizing_mode=None), text(sizing_mode=None)
         local = self.switch("local", "Stretch to view")
         zooms = [
-            self.button("−", lambda: self.viewport and self.go(self.viewport.zoomed(1 / 2)), width=32),
-            self.button("+", lambda: self.viewport and self.go(self.viewport.zoomed(2)), width=32),
+            self.button("−", partial(self.zoom, 1 / 2), width=32),
+            self.button("+", partial(self.zoom, 2), width=32),
             self.button("Fit", self.fit),
         ]
         self.roots = {
@@ -165,7 +159,9 @@ class Canvas(Part):
         palette = classes.palette(session.alone).tobytes() if classes else None
         local = viewport.seen if session.settings["local"] else None
         self.painter.want(
-            Wish(session.look, viewport.window, viewport.step, layer and layer.pixels, palette, local)
+            Wish(
+                session.look, viewport.window, viewport.step, layer.pixels if layer else None, palette, local
+            )
         )
         self._update_key()
 
@@ -218,6 +214,10 @@ class Canvas(Part):
                 self.go(replace(before, width=width, height=height))
             self.show({})
 
+    def zoom(self, factor: float) -> None:
+        if self.viewport:
+            self.go(self.viewport.zoomed(factor))
+
     def fit(self) -> None:
         if old := self.viewport:
             self.go(Viewport.fitting(old.grid, old.width, old.height))
@@ -228,7 +228,7 @@ class Canvas(Part):
         self.session.viewport = self.viewport = viewport
         self.request()
 
-    def moved(self, event: events.RangesUpdate) -> None:
+    def moved(self, event: Any) -> None:
         """The browser has panned or zoomed by itself."""
         x0, x1, y0, y1 = event.x0, event.x1, event.y0, event.y1
         if (old := self.viewport) and not np.allclose([x0, x1, y0, y1], [*old.columns, *old.rows]):

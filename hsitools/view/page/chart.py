@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from bokeh.models import (
+    BasicTicker,
     BoxZoomTool,
     ColumnDataSource,
     CustomJS,
@@ -39,6 +40,7 @@ class Chart(Part):
         box, wheel = BoxZoomTool(), WheelZoomTool(dimensions="width", visible=False)
         plot = figure(
             x_range=DataRange1d(range_padding=0.02),
+            y_range=DataRange1d(only_visible=True),
             tools=[box, wheel, ResetTool()],
             active_drag=box,
             active_scroll=wheel,
@@ -49,7 +51,7 @@ class Chart(Part):
             min_border_left=52,
         )
         plot.toolbar.logo = None
-        plot.xaxis.ticker.min_interval = 1
+        plot.xaxis.ticker = BasicTicker(min_interval=1)
         plot.grid.grid_line_color = FAINT
         for side in plot.axis:
             side.update(
@@ -74,7 +76,6 @@ class Chart(Part):
         plot.add_tools(
             HoverTool(renderers=[lines], tooltips=tips, line_policy="nearest", visible=False, limit=1)
         )
-        plot.y_range.only_visible = True
         self.title, self.key = text("pixel", align="center"), text()
         switches = [
             self.switch(name, label)

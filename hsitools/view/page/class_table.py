@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bokeh.models import ColorPicker, CustomJS, NumericInput, Select, TextInput
+from bokeh.models import CustomJS
+from bokeh.models.widgets import ColorPicker, NumericInput, Select, TextInput
 
 from hsitools.fitting.options import CLUSTERS
 from hsitools.maps.table import NODATA
@@ -66,7 +67,7 @@ class ClassTable(Part):
                 css_classes=["wrap"],
             ),
         )
-        methods = training.methods("cluster")
+        methods: list[Any] = training.methods("cluster")
         self.method = self.setting(
             Select(name="clusterer", options=methods, value=methods[0], sizing_mode="stretch_width")
         )
@@ -141,7 +142,7 @@ class ClassTable(Part):
                 layer.rename(value, name)
 
     def find(self) -> None:
-        action = partial(training.cluster, self.session, self.method.value, self.count.value or CLUSTERS)
+        action = partial(training.cluster, self.session, self.method.value, int(self.count.value or CLUSTERS))
         self.session.later(action, quick=True)
 
     def name_file(self, name: str) -> None:
@@ -150,7 +151,10 @@ class ClassTable(Part):
 
     def save(self) -> None:
         save_map(
-            self.session, self.file.value, self.sieve.value, bool(self.paint.active) and self.paint.visible
+            self.session,
+            self.file.value,
+            int(self.sieve.value or 0),
+            bool(self.paint.active) and self.paint.visible,
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bokeh.models import Select, TextInput
+from bokeh.models.widgets import Select, TextInput
 
 from hsitools.view.curves import collected_color
 from hsitools.view.page.part import Part, column, heading, html, numbered, row, text

@@ -9,7 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from bokeh.document import Document
-from bokeh.models import InlineStyleSheet, Model, UIElement, Widget
+from bokeh.models import InlineStyleSheet, Model
+from bokeh.models.ui import UIElement
+from bokeh.models.widgets import Widget
 
 from hsitools.io.labels.reproject import crs_name
 from hsitools.view.page.canvas import Canvas

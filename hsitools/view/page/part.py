@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar
 
-from bokeh.models import Button, CheckboxGroup, Column, Div, Row, Widget
+from bokeh.models import Column, Row
+from bokeh.models.widgets import Button, CheckboxGroup, Div, Widget
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hsitools.view.session import Session
@@ -15,6 +16,9 @@ TEMPLATES = Environment(
     loader=PackageLoader("hsitools.view.page"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 TEMPLATES.filters |= {"figure": figure, "printable": printable}
+WIDE: dict[str, Any] = {"sizing_mode": "stretch_width"}
+Options = list[str | tuple[Any, str]]
+"""Of a menu: labels, or values with their labels."""
 W = TypeVar("W", bound=Widget)
 
 
@@ -76,7 +80,7 @@ class Part:
 
 def text(name: str | None = None, **more: Any) -> Div:
     """A block to fill with `html`."""
-    return Div(name=name, disable_math=True, margin=0, **({"sizing_mode": "stretch_width"} | more))
+    return Div(name=name, disable_math=True, margin=0, **(WIDE | more))
 
 
 def html(macro: str, *arguments: Any, **keywords: Any) -> str:
@@ -88,14 +92,14 @@ def heading(title: str, hint: str = "") -> Div:
     return text(text=html("heading", title, hint))
 
 
-def numbered(names: Iterable[str]) -> list[Any]:
+def numbered(names: Iterable[str]) -> Options:
     """A menu's options, whose values are indexes. Bokeh tells options apart by their labels alone."""
     return [(str(at), f"{at + 1}. {name}") for at, name in enumerate(names)]
 
 
-def row(*children: Any, **more: Any) -> Row:
-    return Row(children=list(children), **({"sizing_mode": "stretch_width", "spacing": 6} | more))
+def row(*children: Any, spacing: int = 6, **more: Any) -> Row:
+    return Row(children=list(children), spacing=spacing, **(WIDE | more))
 
 
-def column(*children: Any, **more: Any) -> Column:
-    return Column(children=list(children), **({"sizing_mode": "stretch_width", "spacing": 8} | more))
+def column(*children: Any, spacing: int = 8, **more: Any) -> Column:
+    return Column(children=list(children), spacing=spacing, **(WIDE | more))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from bokeh.models import RadioButtonGroup, Spacer
+from bokeh.models import Spacer
+from bokeh.models.widgets import RadioButtonGroup
 
 from hsitools.view.page.class_table import ClassTable
 from hsitools.view.page.collection import Collection

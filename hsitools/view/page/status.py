@@ -14,7 +14,7 @@ class Status(Part):
             self.button("Replace", lambda: session.question and session.question.then(), primary=True),
             self.button("Cancel", lambda: setattr(session, "question", None)),
         ]
-        self.stop = self.button("Stop", lambda: session.run and session.later(session.run.stop))
+        self.stop = self.button("Stop", lambda: session.later(session.run.stop) if session.run else None)
         self.progress, self.notes = text("progress"), text("notes")
         said = row(self.message, *self.answers, self.stop)
         self.roots = {"status": column(said, self.progress, self.notes, self.command, spacing=6)}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
-from bokeh.models import Select, Slider, TextInput
+from bokeh.models.widgets import Select, Slider, TextInput
 
 from hsitools.view.layers import ValueLayer
 from hsitools.view.looks import Kind
-from hsitools.view.page.part import Part, numbered, row
+from hsitools.view.page.part import Options, Part, numbered, row
 from hsitools.view.session import Session
 
 NO_LAYER = "/"
@@ -19,9 +19,9 @@ class TopBar(Part):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         scene = session.scene
-        kinds = [*session.presets, "Three bands", "One band", "Index"]
+        kinds: Options = [*session.presets, "Three bands", "One band", "Index"]
         self.kind = self.on(Select(name="look", options=kinds, width=116), "value", self.choose)
-        bands = [
+        bands: Options = [
             (str(band), f"Band {band + 1}" if scene.wavelengths is None else f"{centre:.0f} nm · {band + 1}")
             for band, centre in enumerate(session.spectra.axis)
         ]
@@ -67,8 +67,8 @@ class TopBar(Part):
         self.bands[0].css_classes = ["red" if len(look.bands) == 3 else "grey"]
 
         names = dict.fromkeys([*session.layers, *session.maps_in_folder()])
-        self.layer.options = [(NO_LAYER, "None"), *((name, name) for name in names)]
-        self.layer.value = layer.name if layer else NO_LAYER
+        options = [(NO_LAYER, "None"), *((name, name) for name in names)]
+        self.layer.update(options=options, value=layer.name if layer else NO_LAYER)
         self.layer_band.visible = isinstance(layer, ValueLayer) and len(layer.bands) > 1
         if isinstance(layer, ValueLayer):
             self.layer_band.options = numbered(band.name for band in layer.bands)

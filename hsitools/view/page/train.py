@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bokeh.models import Button, Select, TextInput
+from bokeh.models.widgets import Button, Select, TextInput
 
 from hsitools.errors import HsiError
 from hsitools.view import training
@@ -36,7 +36,7 @@ class Train(Part):
         self.chips: list[Button] = []
         self.shelf = row(css_classes=["wrap"], spacing=4)
 
-        methods = training.methods("classify")
+        methods: list[Any] = training.methods("classify")
         self.method = self.setting(
             Select(name="classifier", options=methods, value=methods[0], sizing_mode="stretch_width")
         )
@@ -90,10 +90,8 @@ class Train(Part):
         self.count.text = html(
             "heading", "Polygons", f"{len(drawing.shapes):,}" + ", unsaved" * drawing.unsaved
         )
-        self.files.options = [
-            ("", "Add those of a file…"),
-            *((name, name) for name in session.folder.listing(VECTORS)),
-        ]
+        files = [(name, name) for name in session.folder.listing(VECTORS)]
+        self.files.update(options=[("", "Add those of a file…"), *files])
         self.field.visible = self.add.visible = self.features is not None
 
     def start(self) -> None:
