@@ -108,7 +108,7 @@ def imports(folder):
             if isinstance(node, ast.Import):
                 yield from ((alias.name, None) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield from ((node.module, alias.name) for alias in node.names)
+                yield from ((node.module or "", alias.name) for alias in node.names)
 
 
 def test_the_core_never_imports_a_plugin():

@@ -200,7 +200,7 @@ def test_a_fit_without_a_scene_is_not_taken_for_the_fit_on_all(monkeypatch):
             raise UnreadableScene("The server timed out.", pool.members[1].scene)
         return gather.read_points(engine, pool, *more)
 
-    monkeypatch.setattr("hsitools.fitting.supervised.read_points", read_points)
+    monkeypatch.setattr("hsitools.fitting.data.read_points", read_points)
     truth = np.hstack([line(0).truth, line(1).truth, line(2).truth])
     replace(line(0), truth=truth, grid=replace(line(0).grid, width=168)).write_truth("labels.tif", every=4)
     options = {"labels": "labels.tif", "validate": False}

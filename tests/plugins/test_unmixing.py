@@ -162,7 +162,7 @@ def test_classes_are_sums_of_their_spectra_in_the_library_s_order_and_have_areas
 
 @pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 @pytest.mark.parametrize(
-    ("side", "printed"), [(0.5, "75.00 m²"), (30, "27.00 ha"), (1000, "300.0 km²"), (None, "300.0 pixels")]
+    ("side", "printed"), [(0.5, "75.00 m²"), (30, "27.00 ha"), (4000, "4,800.0 km²"), (None, "300.0 pixels")]
 )
 def test_the_summary_gives_areas_in_a_unit_that_suits_the_scene(cli, side, printed):
     spectra = spectra_of(2)
