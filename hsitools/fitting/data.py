@@ -102,9 +102,14 @@ class FitData:
         return self._engine.device
 
     @property
+    def bands(self) -> int:
+        """How many of the scenes' bands the fit uses."""
+        return len(self._pool.bands.numbers)
+
+    @property
     def channels(self) -> int:
         """The width of a pixel: its bands, or with `--spatial` its smoothed components."""
-        return self.sample(1).shape[1] if reach(self._ahead) else len(self._pool.bands.numbers)
+        return self.sample(1).shape[1] if reach(self._ahead) else self.bands
 
     @property
     def wavelengths(self) -> np.ndarray | None:

@@ -14,7 +14,9 @@ class EdfccOptions:
     weight_decay: float = option(
         3e-3, "λ₂, for each pixel: the penalty on squared weights.", at_least=0, at_most=1
     )
-    layers: str = option("100,50,25", "The widths of the encoder's layers. The last is the code.")
+    layers: str = option(
+        "100,50,25", "The widths of the encoder's layers; the last is the code. Few bands halve the default."
+    )
     components: int = option(
         16, "Noise-adjusted components that the network sees; 0 gives it the bands.", at_least=0
     )

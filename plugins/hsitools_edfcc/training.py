@@ -21,6 +21,9 @@ SAMPLE = 32_768
 SPREAD = 3.0
 """The root of the inputs' total variance: enough for tanh to bend, and to rein in outliers."""
 
+FEW_BANDS = 10
+"""Fewer than so many gain nothing from the paper's widths, and map much faster without them."""
+
 REFRESH_STEPS = 25
 REFRESH_PIXELS = 4096
 """Centres are recomputed this often, from this many pixels: a batch is too few for a small cluster."""
@@ -28,6 +31,9 @@ REFRESH_PIXELS = 4096
 
 def fit(data: FitData, options: EdfccOptions) -> list[Stage]:
     widths = _widths(options.layers)
+    if data.bands < FEW_BANDS and options.components and options.layers == EdfccOptions.layers:
+        widths = [width // 2 for width in widths]
+        data.note(f"With under {FEW_BANDS} bands, the layers are halved to {','.join(map(str, widths))}.")
     scaling = _scaling(without_spikes(data.sample(SAMPLE), data.clusters), options.components)
     encoder, centres = _train(data, data.sample(SAMPLE, after=[scaling]), widths, options)
     stages = [scaling, Encoder.of(encoder)]

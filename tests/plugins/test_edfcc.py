@@ -82,3 +82,13 @@ def test_the_papers_settings_give_k_clusters():
 def test_impossible_layers_are_named(layers):
     with pytest.raises(hsitools.OptionError, match="--layers"):
         fit(layers=layers)
+
+
+@pytest.mark.parametrize(
+    ("bands", "options", "code"),
+    [("1-8", {}, 12), ("1-10", {}, 25), ("1-8", {"components": 0}, 25), ("1-8", {"layers": "40,20"}, 20)],
+)
+def test_few_bands_halve_the_default_layers_alone(bands, options, code):
+    cube = synthetic_scene().cube()
+    model = hsitools.fit("edfcc", cube, bands=bands, clusters=4, pretraining_steps=5, steps=5, **options)
+    assert model.stages[-1].centres.shape == (4, code)
