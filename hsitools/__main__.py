@@ -10,9 +10,9 @@ from hsitools.cli import main
 
 
 def start() -> None:
-    # Importing torch makes a million long-lived objects. Searching them for garbage again and again,
+    # Importing torch makes 300,000 long-lived objects. Searching them for garbage again and again,
     # and once more at exit, costs half a second.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     # Windows gives pipes and files a code page, which has no room for most names, nor for Greek in the help.
     encoding = "utf-8" if os.name == "nt" and not os.environ.get("PYTHONIOENCODING") else None

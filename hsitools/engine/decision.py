@@ -7,6 +7,7 @@ from torch.nn import functional
 from hsitools.contract.stage import Matcher, Stage
 from hsitools.engine.chain import call, laid_out
 from hsitools.errors import HsiError
+from hsitools.stages.linear import transposed
 
 
 class Choice(Stage):
@@ -83,7 +84,7 @@ def choose(scores: Tensor) -> Tensor:
     """The index (..., 1) of the first largest score, as a float; NaN if that score is not finite."""
     if scores.is_cpu and scores.numel():
         # Pooling down an image of one column, whose channels are the pixels, is 20 times as fast as `max`.
-        table = scores.reshape(-1, scores.shape[-1]).T.contiguous()
+        table = transposed(scores.reshape(-1, scores.shape[-1]))
         image = table[None, :, None].permute(0, 3, 1, 2)
         best, index = functional.max_pool2d_with_indices(image, (len(table), 1))
     else:

@@ -11,8 +11,8 @@ from hsitools.grid import Grid, Shape, round_up
 from hsitools.scene import Scene
 
 CHUNK = 256
-TILE_BYTES = 32 * 10**6
-"""Stored bytes in a tile on a CPU. Larger tiles cost memory and gain nothing."""
+TILE_BYTES = 64 * 10**6
+"""Stored bytes in a tile on a CPU. Each tile has a fixed cost, but larger ones gain little."""
 
 HALO_BYTES = 1500 * 10**6
 """What stages with a halo may use for each two workers, unless --memory gives more."""

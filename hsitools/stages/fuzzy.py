@@ -79,13 +79,21 @@ def fuzzy_cmeans(
     for _ in range(iterations):
         sums, totals = torch.zeros_like(centres), torch.zeros_like(centres[:, :1])
         for block in blocks(x, len(centres)):
-            weights = power(memberships(squared_distances(centres, block), fuzzifier), fuzzifier)
+            weights = _weights(centres, block, fuzzifier)
             sums.addmm_(weights, block)
             totals += weights.sum(1, keepdim=True)
         previous, centres = centres, torch.where(totals > _TINY, sums / totals, centres)
         if (centres - previous).norm(dim=1).max() <= settled:
             break
     return centres + middle
+
+
+def _weights(centres: Tensor, x: Tensor, fuzzifier: float) -> Tensor:
+    """u^m (k, n). At m = 1 that is 1 for the nearest centres, which takes no whole distances to find."""
+    if fuzzifier > 1:
+        return power(memberships(squared_distances(centres, x), fuzzifier), fuzzifier)
+    distances = torch.addmm(centres.square().sum(1, keepdim=True), centres, x.T, alpha=-2)
+    return distances.eq_(distances.amin(0))
 
 
 def closeness(centres: Tensor) -> tuple[Tensor, Tensor]:

@@ -18,15 +18,25 @@ def product(weight: Tensor, x: Tensor, bias: Tensor | None = None, by_pixel: boo
     fast as MKL, to which torch gives a plain product. It also rounds a pixel alike whichever come with it.
     """
     learning = torch.is_grad_enabled() and (weight.requires_grad or x.requires_grad)
-    small = min(weight.shape) < 4 or weight.numel() < 1000
+    small = min(weight.shape) < 4 or weight.numel() < 512
     if learning or small or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32):
         if by_pixel:
             return linear(x, weight, bias).T
         return weight @ x.T if bias is None else torch.addmm(bias[:, None], weight, x.T)
-    rows, columns = (_regular(x), weight.contiguous()) if by_pixel else (weight, _regular(x))
+    # A narrow result is turned round sooner than the pixels are.
+    turned = not by_pixel and x.stride(0) != 1 and 12 <= len(weight) <= 32
+    rows, columns = (_regular(x), weight.contiguous()) if by_pixel or turned else (weight, _regular(x))
     y = torch.ops.mkldnn._linear_pointwise(rows, columns, None, "none", [], "")
-    y = (y.T if by_pixel else y)[:, : len(x)]
+    y = (y.T if by_pixel else transposed(y) if turned else y)[:, : len(x)]
     return y if bias is None else y.add_(bias[:, None])
+
+
+def transposed(table: Tensor) -> Tensor:
+    """`table.T.contiguous()`. For a few columns on a CPU, shuffling channels is three times as fast."""
+    if not (table.is_cpu and table.is_contiguous() and table.numel() and 1 < table.shape[1] <= 32):
+        return table.T.contiguous()
+    channels = table.reshape(1, 1, 1, -1).permute(0, 3, 1, 2)
+    return torch.channel_shuffle(channels, len(table)).reshape(table.T.shape)
 
 
 def _regular(x: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from hsitools import Stage
 from hsitools.stages import Linear, distance_terms, lifted, memberships, product
@@ -59,9 +60,7 @@ class SubclassMemberships(Stage):
         subclasses, shares = subclass_memberships(
             x.flatten(0, -2), self.means, self.neighbours, self.fuzzifier
         )
-        scores = self.classes.index_select(0, subclasses[0]).mul_(shares[0, :, None])
-        for subclass, share in zip(subclasses[1:], shares[1:], strict=True):
-            scores.addcmul_(self.classes.index_select(0, subclass), share[:, None])
+        scores = embedding_bag(subclasses.T, self.classes, per_sample_weights=shares.T, mode="sum")
         return scores.reshape(*x.shape[:-1], self.classes.shape[1])
 
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:

@@ -150,9 +150,9 @@ def test_tiles_cover_a_grid_once_and_grow_onto_the_alignment(height, width, rows
 @pytest.mark.parametrize(
     ("blocks", "compressed", "memory", "expected"),
     [
-        ((256, 256), False, None, (256, 256)),
-        ((1, 4000), False, None, (20, 4000)),
-        ((4000, 1), False, None, (4000, 20)),
+        ((256, 256), False, None, (512, 256)),
+        ((1, 4000), False, None, (40, 4000)),
+        ((4000, 1), False, None, (4000, 40)),
         ((512, 512), True, None, (512, 512)),
         ((256, 256), False, "50MB", (64, 256)),
     ],

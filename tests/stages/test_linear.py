@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from hsitools.stages import distance_terms, lifted, product
+from hsitools.stages.linear import transposed
 
 
 def layouts(x):
@@ -34,3 +35,10 @@ def test_distances_are_linear_in_lifted_points():
     x, centres = torch.rand(300, 6), torch.rand(128, 6)
     found = product(distance_terms(centres), lifted(x))
     torch.testing.assert_close(found, torch.cdist(centres, x).square(), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(0, 4), (1, 1), (1, 9), (9, 1), (1000, 7), (7, 1000), (32, 32)])
+def test_a_table_is_turned_round(shape):
+    for table in layouts(torch.rand(shape)):
+        assert torch.equal(transposed(table), table.T)
+        assert transposed(table).is_contiguous()
