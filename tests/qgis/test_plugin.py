@@ -114,9 +114,8 @@ def test_files_are_told_apart_by_what_they_hold_and_whether_they_are_written():
     assert all(p.suffixes for c in commands.values() for p in c.parameters if p.kinds == ["new file"])
     assert kinds(commands["legend"])["OUTPUT"] == "new file"
     written = {name: kind for name, kind in kinds(commands["unmix"]).items() if kind.startswith("new ")}
-    assert written == dict.fromkeys(("OUTPUT", "CONFIDENCE", "MEMBERSHIPS"), "new raster") | dict.fromkeys(
-        ("REPORT", "JSON", "ENDMEMBERS"), "new file"
-    )
+    assert written == {"OUTPUT": "new raster"} | dict.fromkeys(("REPORT", "JSON", "ENDMEMBERS"), "new file")
+    assert kinds(commands["svm"])["CONFIDENCE"] == kinds(commands["svm"])["MEMBERSHIPS"] == "new raster"
 
 
 def test_a_dialog_left_as_it_opens_gives_every_option_its_default():
