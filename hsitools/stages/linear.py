@@ -18,7 +18,7 @@ def product(weight: Tensor, x: Tensor, bias: Tensor | None = None, by_pixel: boo
     fast as MKL, to which torch gives a plain product. It also rounds a pixel alike whichever come with it.
     """
     learning = torch.is_grad_enabled() and (weight.requires_grad or x.requires_grad)
-    small = min(weight.shape) < 4 or weight.numel() < 512
+    small = min(weight.shape) < 4 or weight.numel() < 256
     if learning or small or not (_HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32):
         if by_pixel:
             return linear(x, weight, bias).T

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hsitools import Stage
-from hsitools.stages import affine, memberships, power, squared_distances
+from hsitools.stages import affine, memberships, power, product, squared_distances
 
 Layers = list[tuple[Tensor, Tensor]]
 """The weight (out, in) and the bias (out) of each layer."""
@@ -21,16 +21,23 @@ def new_layers(widths: list[int], device: torch.device) -> Layers:
 
 
 def through(layers: Layers, x: Tensor) -> Tensor:
-    """h ↦ tanh(W h + b) for each layer in turn, from `x` (..., in) to (..., out).
+    """h ↦ tanh(W h + b) for each layer in turn, from the rows of `x` (n, in) to (n, out)."""
+    return _through_sigmoids(_for_sigmoids(layers), x)
 
-    tanh(a) = 2σ(2a) − 1, and on a CPU σ takes a quarter of the time. So each layer hands on σ(2a),
-    and the next folds the 2 and the −1 into its weights.
+
+def _for_sigmoids(layers: Layers) -> Layers:
+    """tanh(a) = 2σ(2a) − 1, and on a CPU σ takes a quarter of the time.
+
+    So each layer hands on σ(2a), and the next folds the 2 and the −1 into its weights.
     """
-    weight, bias = layers[0]
-    x = affine(x, 2 * weight, 2 * bias).sigmoid_()
-    for weight, bias in layers[1:]:
-        x = affine(x, 4 * weight, 2 * (bias - weight.sum(1))).sigmoid_()
-    return 2 * x - 1
+    (weight, bias), *others = layers
+    return [(2 * weight, 2 * bias), *((4 * weight, 2 * (bias - weight.sum(1))) for weight, bias in others)]
+
+
+def _through_sigmoids(layers: Layers, x: Tensor) -> Tensor:
+    for weight, bias in layers:
+        x = product(weight, x, bias).sigmoid_().T
+    return (2 * x).sub_(1)
 
 
 def losses(
@@ -60,6 +67,14 @@ class Encoder(Stage):
     precision = "float16"
     depth: int
 
+    def __init__(self, **fields: object) -> None:
+        super().__init__(**fields)
+        layers = [(getattr(self, f"weight{n}"), getattr(self, f"bias{n}")) for n in range(self.depth)]
+        self.memory = 4 * max(sum(weight.shape) for weight, _ in layers)
+        for number, (weight, bias) in enumerate(_for_sigmoids(layers)):
+            self.register_buffer(f"folded_weight{number}", weight, persistent=False)
+            self.register_buffer(f"folded_bias{number}", bias, persistent=False)
+
     @classmethod
     def of(cls, layers: Layers) -> "Encoder":
         weights = {f"weight{number}": weight for number, (weight, _) in enumerate(layers)}
@@ -67,6 +82,7 @@ class Encoder(Stage):
         return cls(depth=len(layers), **weights, **biases)
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
-        return through(
-            [(getattr(self, f"weight{n}"), getattr(self, f"bias{n}")) for n in range(self.depth)], x
-        )
+        layers = [
+            (getattr(self, f"folded_weight{n}"), getattr(self, f"folded_bias{n}")) for n in range(self.depth)
+        ]
+        return _through_sigmoids(layers, x.flatten(0, -2)).unflatten(0, x.shape[:-1])
