@@ -9,6 +9,8 @@ import errno
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -62,9 +64,12 @@ class Level:
         return level
 
     def read(self, rows: Window) -> np.ndarray:
-        """Whole rows (y, x, band) of a block."""
-        values = np.fromfile(self.file, self.dtype, rows.size * self.bands, offset=self._offset(rows))
-        return values.reshape(*rows.shape, -1)
+        """Whole rows (y, x, band) of a column of blocks."""
+        values = np.empty((*rows.shape, self.bands), self.dtype)
+        with self.file.open("rb") as stream:
+            stream.seek(self._offset(rows))
+            stream.readinto(values.data)
+        return values
 
     def each(self, work: Callable[[np.ndarray], Any]) -> Iterator[tuple[Window, Any]]:
         """Each block, with what `work` makes of its pixels."""
@@ -81,7 +86,13 @@ class Level:
 
     def _halved(self, halve: Halve) -> Level:
         grid = Grid((self.grid.height + 1) // 2, (self.grid.width + 1) // 2)
-        tiles = ((Window(*((edge + 1) // 2 for edge in block)), half) for block, half in self.each(halve))
+
+        def halved(window: Window) -> tuple[Window, np.ndarray]:
+            columns = (part.clip(window) for part in self.grid.tiles((self.grid.height, self.side), window))
+            halves = np.hstack([halve(self.read(column)) for column in columns])
+            return Window(*((edge + 1) // 2 for edge in window)), halves
+
+        tiles = in_order(halved, self.grid.tiles((2 * self.side, 2 * self.side)))
         return Level.of(Path(f"{self.file}_"), grid, self.bands, self.dtype, tiles, self.side)
 
     def _offset(self, rows: Window) -> int:
@@ -107,12 +118,15 @@ def _sum_of_four(values: np.ndarray) -> np.ndarray:
 
 def mode_of_four(labels: np.ndarray) -> np.ndarray:
     """The commonest class in each 2 × 2 block. Nodata has no vote, and the first of equals wins."""
-    labels = np.pad(labels, [(0, size % 2 * (axis < 2)) for axis, size in enumerate(labels.shape)])
-    corners = [labels[row::2, column::2].copy() for row in (1, 0) for column in (1, 0)]
-    mode, most = np.zeros_like(corners[0]), np.zeros(corners[0].shape, np.uint8)
-    for corner in corners:
-        votes = sum((corner == other).view(np.uint8) for other in corners) * (corner != 0)
+    if any(odd := [size % 2 for size in labels.shape[:2]]):
+        labels = np.pad(labels, [(0, odd[0]), (0, odd[1]), (0, 0)][: labels.ndim])
+    mode, *earlier = (labels[row::2, column::2].copy() for row in (1, 0) for column in (1, 0))
+    later, paired = [mode.copy()], np.zeros(mode.shape, bool)
+    for corner in earlier:
+        known = corner != 0
+        pairs = known & reduce(or_, (corner == other for other in later))
         # Arithmetic that wraps around, since np.where is several times slower on a noisy map.
-        mode += (votes >= most) * (corner - mode)
-        most = np.maximum(most, votes)
+        mode += (pairs | (known & ~paired)) * (corner - mode)
+        paired |= pairs
+        later.append(corner)
     return mode
