@@ -95,7 +95,7 @@ def view(
         **options: Input options for the scene, as for `open_cube`. Training gets them too.
     """
     if not find_spec("bokeh"):
-        raise HsiError('The viewer needs Bokeh: pip install "hsitools[view]"')
+        raise HsiError("The viewer needs Bokeh: pip install 'bokeh>=3.9'")
     from hsitools.view.session import Session
 
     viewer = Viewer(Session(scene, map, library, **options), port)

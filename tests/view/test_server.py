@@ -104,4 +104,4 @@ def test_looking_needs_no_torch_and_the_extra_is_named():
         print("torch" in sys.modules)
     """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
-    assert printed == ['The viewer needs Bokeh: pip install "hsitools[view]"', "False"]
+    assert printed == ["The viewer needs Bokeh: pip install 'bokeh>=3.9'", "False"]
