@@ -31,6 +31,9 @@ SMALL_SCENE = 512**2
 ZONE_GROUPS = 20
 """A zone of distance with fewer groups mostly shows which classes happen to lie there."""
 
+WORTH = 0.75
+"""A held-out group is worth less than an independent one, since it also trains the folds of the others."""
+
 FAILING = 0.5
 """A class fails if less than this share of it is found."""
 
@@ -140,7 +143,8 @@ class CrossValidation:
         confusion = np.zeros_like(counts.confusion)
         np.add.at(confusion, (truth, predicted), np.ceil(weights * 2**40).astype(np.int64))
         accuracy = Accuracy(confusion, counts.names)
-        bounds = interval(resampled(*group_means(right, weights, groups), unseen=(0, 1)), accuracy.oa)
+        draws = resampled(*group_means(right, weights, groups), unseen=(0, 1), worth=WORTH)
+        bounds = interval(draws, accuracy.oa)
         missing = tuple(names[index] for index in np.setdiff1d(self.training.classes, truth))
         count, folds = len(np.unique(groups)), len(self.split.folds)
         description = (

@@ -69,15 +69,17 @@ def group_means(values: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> 
     return np.bincount(groups, weights * values) / totals, totals / totals.sum()
 
 
-def resampled(means: np.ndarray, shares: np.ndarray, unseen: tuple[float, ...] = ()) -> np.ndarray:
-    """Draws of the weighted mean of groups, by Rubin's Bayesian bootstrap.
+def resampled(
+    means: np.ndarray, shares: np.ndarray, unseen: tuple[float, ...] = (), worth: float = 1
+) -> np.ndarray:
+    """Draws of the weighted mean of groups, each `worth` so many independent ones, by the Bayesian bootstrap.
 
     Half a typical group is added with each of the `unseen` means, as in Jeffreys' interval: ten groups
     that are all right do not show that every group is.
     """
-    counts = np.r_[np.ones(len(means)), np.full(len(unseen), 0.5)]
+    counts = np.r_[np.full(len(means), worth), np.full(len(unseen), 0.5)]
     drawn = np.random.default_rng(0).gamma(counts, size=(DRAWS, len(counts)))
-    drawn *= np.r_[shares, np.full(len(unseen), shares @ shares)]
+    drawn *= np.r_[shares / worth, np.full(len(unseen), shares @ shares)]
     return drawn @ np.r_[means, unseen] / drawn.sum(1)
 
 

@@ -128,4 +128,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as temporary:
         for table in arguments.tables:
-            tables[table](Path(temporary), arguments.draw or [20, 21, 22, 23], arguments.scene)
+            tables[table](Path(temporary), arguments.draw or [30, 31, 32, 33], arguments.scene)

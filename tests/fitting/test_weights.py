@@ -37,6 +37,13 @@ def test_a_small_polygon_counts_as_a_solid_one_but_pixels_drawn_at_random_count_
     assert (by_place(groups, np.arange(len(groups))) == 1).all()
 
 
+def test_groups_that_are_worth_less_spread_more_about_the_same_mean():
+    means, shares = np.arange(200) % 2, np.full(200, 1 / 200)
+    whole, quarter = (resampled(means, shares, worth=worth) for worth in (1, 0.25))
+    assert quarter.mean() == pytest.approx(0.5, abs=0.01)
+    assert quarter.std() == pytest.approx(2 * whole.std(), rel=0.1)
+
+
 @pytest.mark.parametrize("groups", [12, 60, 2000])
 def test_intervals_cover_though_pixels_are_right_or_wrong_by_the_polygon(groups):
     random, covered, widths = np.random.default_rng(0), [], []
