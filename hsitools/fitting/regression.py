@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hsitools.engine.chain import copy_to
+from hsitools.engine.chain import Chain, copy_to
 from hsitools.engine.pipeline import spectra_level
 from hsitools.errors import HsiError
 from hsitools.fitting.calling import Fitted, call_method
@@ -22,7 +22,9 @@ from hsitools.io.labels.measurements import read_measurements
 from hsitools.io.labels.pixels import Pixels
 from hsitools.io.labels.trained import describe_trained
 from hsitools.io.libraries.library import distinct
+from hsitools.models.compatibility import PIXELS
 from hsitools.models.values import Values
+from hsitools.stages.extent import Bounds
 from hsitools.wording import counted
 
 FEWEST = 6
@@ -57,6 +59,9 @@ def regress(pool: Pool, recipe: Recipe, data: FitData, account: dict[str, Any]) 
     if not recipe.shared.extrapolate:
         measured = data.behind(stages[: spectra_level(stages)]).unaveraged()
         stages += copy_to([fit_extent(measured, from_field=not on_ground)], "cpu")
+        if not on_ground:
+            _require_transfer(data, stages, source)
+        stages.append(Bounds(low=float(2 * low - high), high=float(2 * high - low)))
         data.note("Pixels far outside the training spectra get no value. Measure some, or use --extrapolate.")
     return stages, replace(output, names=distinct([source.field, *output.names[1:]]))
 
@@ -93,6 +98,19 @@ def _in_table(recipe: Recipe, data: FitData) -> Source:
     groups = number_rows(np.array(data.library().names)[rows], numbers[rows])
     training = Pixels(0 * rows, rows, 0 * rows, np.arange(len(rows)), groups, rows)
     return Source(recipe.library.name, field, training, numbers[rows])
+
+
+def _require_transfer(data: FitData, stages: Chain, source: Source) -> None:
+    """Spectra of leaves may look like a canopy's in outline, and mean something else in the details."""
+    values = data.sample(PIXELS, stages)[:, 0].cpu().numpy()
+    values, low, high = values[~np.isnan(values)], source.targets.min(), source.targets.max()
+    beyond = np.abs(values - (low + high) / 2) > 0.75 * (high - low)
+    if 3 * beyond.sum() > len(values):
+        raise HsiError(
+            f"What {source.name} teaches does not hold on the scene: {source.field} is from {low:.3g} to "
+            f"{high:.3g} there, but well outside that at {beyond.mean():.0%} of the similar pixels.\n"
+            "Train on measurements in the scene with --labels, or map it anyway with --extrapolate."
+        )
 
 
 def _require_enough(source: Source, notes: list[str]) -> None:

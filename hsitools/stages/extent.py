@@ -1,4 +1,4 @@
-"""The range of spectra within which a model of measured numbers may be believed."""
+"""The ranges of spectra and of results within which a model of measured numbers may be believed."""
 
 import torch
 from torch import Tensor
@@ -25,3 +25,16 @@ class Extent(Stage):
         placed = affine(spectra, self.weight, self.bias)
         shares = torch.maximum(placed / -self.sides[0], placed / self.sides[1])
         return torch.where(shares.square_().sum(-1, keepdim=True) <= 1, x, torch.nan)
+
+
+class Bounds(Stage):
+    """Passes values on, but for NaN where the first is not from `low` to `high`."""
+
+    name = "bounds"
+    any_order = True
+    memory = 32
+    low: float
+    high: float
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        return torch.where(x[..., :1].clamp(self.low, self.high) == x[..., :1], x, torch.nan)

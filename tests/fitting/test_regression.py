@@ -182,3 +182,39 @@ def test_extrapolate_gives_every_pixel_a_value(cli, cover, read):
     table(cover)
     cli("run plsr scene.tif --library table.csv --label-field cover -o out.tif --extrapolate")
     assert np.isfinite(read("out.tif")).all()
+
+
+def scaled_method(gain):
+    """Predicts the first band, brought to the measured range and then `gain` times as far from its middle."""
+
+    def fit(data, options):
+        first = data.labelled().pixels[:, 0]
+        weight = torch.eye(1, data.channels) * gain / (first.max() - first.min())
+        return [Linear(weight=weight, bias=0.5 - weight[:, 0] * (first.max() + first.min()) / 2)]
+
+    return Method("scaled", "", "regress", fit)
+
+
+def test_a_result_far_outside_the_measured_range_is_no_value(cover):
+    plots(values := [cover[place] for place in PLACES])
+    free, bounded = (
+        hsitools.fit(scaled_method(6), "scene.tif", labels="plots.gpkg", validate=False, extrapolate=on)
+        .predict("scene.tif")
+        .values[0, :46]
+        for on in (True, False)
+    )
+    inside = (free >= min(values) - np.ptp(values)) & (free <= max(values) + np.ptp(values))
+    assert 0.2 < inside.mean() < 0.8
+    np.testing.assert_allclose(bounded, np.where(inside, free, np.nan), atol=1e-4)
+
+
+def test_a_table_that_does_not_hold_on_the_scene_is_refused(cover):
+    table(cover)
+    options = {"library": "table.csv", "label_field": "cover", "validate": False}
+    hsitools.fit(scaled_method(1), "scene.tif", **options)
+    with pytest.raises(HsiError, match=r"table\.csv teaches does not hold on the scene"):
+        hsitools.fit(scaled_method(6), "scene.tif", **options)
+    assert (
+        hsitools.fit(scaled_method(6), "scene.tif", extrapolate=True, **options).predict("scene.tif").max()
+        > 2
+    )
