@@ -55,3 +55,5 @@ def command(as_json: bool, quiet: bool, **options: Any) -> None:
             f"{counted(cube['bands'], 'band')} of {cube['dtype']}, nodata {cube['nodata'] or 'none'} "
             f"({cube['format']}, {stored})"
         )
+    if options["white"] and not quiet:
+        echo(f"Values are reflectance relative to {options['white']}.")

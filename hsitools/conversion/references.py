@@ -1,6 +1,7 @@
 """A camera's counts as reflectance: (scene − dark) / (white − dark), for each column and band."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from hsitools.scene import Fill, Scene
 
 STRIP = 8 << 20
 """Bytes of a reference that are read at a time."""
+TOO_BRIGHT = 10
 
 
 def referenced(scene: Scene, white: Scene | None, dark: Scene | None) -> Scene:
@@ -44,6 +46,8 @@ def referenced(scene: Scene, white: Scene | None, dark: Scene | None) -> Scene:
         values /= span[columns]
         return values.astype(np.float32, copy=False)
 
+    if white:
+        _check_brightness(scene, white, read)
     return replace(
         scene,
         read=read,
@@ -72,6 +76,19 @@ def _check_fit(reference: Scene, scene: Scene) -> None:
                 f"Band {band + 1} is at {reference.wavelengths[band]:g} nm in {reference.name}, "
                 f"but at {scene.wavelengths[band]:g} in {scene.name}. Give a reference from the same camera."
             )
+
+
+def _check_brightness(scene: Scene, white: Scene, read: Callable[[Window], np.ndarray]) -> None:
+    """A grey panel may be darker than the things in the scene, but not by much."""
+    rows = np.unique(np.linspace(0, scene.grid.height - 1, 16).astype(int)).tolist()
+    lines = np.concatenate([read(Window(row, 0, row + 1, scene.grid.width)) for row in rows])
+    brightness = np.median(np.nan_to_num(lines[..., offered_bands(scene)]), axis=2)
+    bright = np.quantile(brightness, 0.9)
+    text = f"A tenth of {scene.name} is over {bright:.3g} times as bright as its white, {white.name}."
+    if bright > TOO_BRIGHT:
+        raise HsiError(f"{text} Give a scan of the white panel, with the scene's exposure and gain.")
+    if bright > 1.5:
+        logging.getLogger("hsitools").warning(f"{text} Unless that panel is grey, check their exposures.")
 
 
 def _all_scaled(files: list[Scene]) -> bool:

@@ -249,6 +249,17 @@ def test_flat_references_dropped_lines_and_a_lone_scale_do_no_harm(camera, scene
         converted(source, white=scene_of(bright.astype("f4")))
 
 
+def test_a_white_reference_far_darker_than_the_scene_is_doubted(camera, scene_of, converted, caplog):
+    source, white, _, _ = camera
+    bright = white.read(white.grid.whole)
+    converted(source, white=white)
+    assert not caplog.text
+    converted(source, white=scene_of(bright / 5))
+    assert "Unless that panel is grey" in caplog.text
+    with pytest.raises(HsiError, match="times as bright as its white"):
+        converted(source, white=scene_of(bright / 50))
+
+
 def test_references_that_do_not_fit_are_refused(camera, scene_of, converted):
     source, white, dark, truth = camera
     bright, centres = white.read(white.grid.whole), np.arange(12) * 10.0 + 500
