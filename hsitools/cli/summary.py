@@ -118,6 +118,7 @@ def _areas(result: dict[str, Any]) -> Iterator[str]:
     )
     for number, (name, size) in enumerate(zip(names, sizes, strict=True), 1):
         yield f"{number:>5}  {name:<{width}}  {size:>{digits}}"
+    yield "These add up every pixel's error too, which can outweigh a rare material. Measure one with --mask."
 
 
 def _files(result: dict[str, Any]) -> Iterator[str]:

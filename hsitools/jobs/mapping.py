@@ -129,8 +129,9 @@ def _notes(scene: Scene, summary: dict[str, Any]) -> Iterator[str]:
     if count := summary["fill_pixels"]:
         yield f"Undeclared fill is nodata at {counted(count, 'pixel')}. If it is ground, use --keep-fill."
     if share := summary.get("unclassified"):
+        amount = f"{share:.2%}" if share >= 1e-4 else "Under 0.01%"
         yield (
-            f"{share:.2%} of the pixels are far from all that the labels cover, and are Unclassified. Label "
+            f"{amount} of the pixels are far from all that the labels cover, and are Unclassified. Label "
             "some of them, or use --classify-all."
         )
 
