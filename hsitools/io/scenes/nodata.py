@@ -50,8 +50,10 @@ def is_empty(
     scene: Scene, bands: np.ndarray, stored: np.ndarray, values: np.ndarray, usable: np.ndarray | None = None
 ) -> np.ndarray:
     """Pixels (n, band) that are nodata or undeclared fill as a whole. `values` is their `bands`."""
-    empty, fill = is_flat(values), np.zeros(len(stored), bool)
-    flat = np.flatnonzero(empty)
+    empty, borders = is_flat(values), border_spectra(scene)
+    if not (len(borders) or empty.any()):
+        return empty
+    flat, fill = np.flatnonzero(empty), np.zeros(len(stored), bool)
     if len(flat):
         # What the file declares needs no more thought, unless it is 0.
         flat = flat[~is_declared(scene, level := values[flat, 0]) | (level == 0)]
@@ -63,7 +65,7 @@ def is_empty(
         fill[flat] = ~declared & ~ground & is_fill_value(scene, level, len(bands) + agreeing)
     if scene.keep_fill:
         return empty
-    for spectrum in border_spectra(scene):
+    for spectrum in borders:
         fill |= has_spectrum(stored, spectrum, unflagged_bands(scene))
     if fill.any() and (usable is None or usable[fill].any()):
         scene.fill.met = True

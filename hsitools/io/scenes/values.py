@@ -104,8 +104,10 @@ def is_flat(pixels: np.ndarray) -> np.ndarray:
     # Two bands clear nearly every real pixel, and a third the rest, so few whole spectra are compared.
     first = pixels[:, 0].copy()
     flat = same(pixels[:, -1], first)
+    if not (floating := pixels.dtype.kind == "f") and not flat.any():
+        return flat
     # A mask that was applied by multiplying leaves zeros of either sign.
-    zero = first == 0 if pixels.dtype.kind == "f" else np.zeros(len(first), bool)
+    zero = first == 0 if floating else np.zeros(len(first), bool)
     if len(suspects := np.flatnonzero(flat & ~zero)):
         flat[suspects] = same(pixels[suspects, pixels.shape[1] // 2], first[suspects])
     if len(suspects := np.flatnonzero(flat & ~zero)):
