@@ -91,7 +91,6 @@ class FitData:
     _recent: dict[object, Any] = field(default_factory=dict)
     _remembered: dict[str, list[Stage]] = field(default_factory=dict)
     _label_reads: list[int] = field(default_factory=list)
-    _scans: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
     spectra: dict[str, list[float | None]] = field(default_factory=dict)
@@ -206,7 +205,6 @@ class FitData:
         `summarise` gets some of the pixels (n, channel), as they come out of the stages `after`, and may be
         called in several threads at once. `merge` joins two summaries: sums, say, or the most extreme pixels.
         """
-        self._scans.append(len(after))
         return reduce(merge, scan_tiles(self._engine, self._pool, self._chain(after), summarise, merge))
 
     def remember(self, key: str, function: Callable[[], list[Stage]]) -> list[Stage]:

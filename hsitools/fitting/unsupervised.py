@@ -19,7 +19,7 @@ from hsitools.models.classes import Classes
 
 
 def discover(recipe: Recipe, data: FitData) -> Fitted:
-    """Clusters are numbered by falling size, whichever way the fit began."""
+    """Clusters are numbered by falling size, whichever way the fit began, unless it gives its own classes."""
     count, noun = recipe.clusters, "endmembers" if TASKS[recipe.method.task].endmembers else "clusters"
     if count == "auto" and noun == "endmembers":
         raise OptionError(
@@ -42,10 +42,9 @@ def discover(recipe: Recipe, data: FitData) -> Fitted:
     elif output is None:
         chosen = winners(data.sample(SAMPLE, [*stages, Choice()]))
         sizes = np.bincount(chosen.cpu().numpy(), minlength=data.clusters)
-        # A method that scanned may hold clusters too rare for the sample.
-        if (empty := int((sizes == 0).sum())) and (data.pixels <= SAMPLE or not data._scans):
+        if empty := int((sizes == 0).sum()):
             logging.getLogger("hsitools").warning(
-                f"{recipe.method.name} left {empty} of {count} clusters empty."
+                f"{recipe.method.name} left {empty} of {count} clusters empty in the sample."
             )
         legend = Legend.build(range(1, data.clusters + 1), clusters=True)
         output = Classes(legend, np.argsort(-sizes, kind="stable").tolist())

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 PIXELS = 16_384
 WIDEST = 8
+BLIND = 1
 RADIUS_PER_NOISE = 48
 RADIUS_PER_DRIFT = 10
 
@@ -61,21 +62,22 @@ def neighbour_pairs(patches: Iterable[tuple[Tensor, Tensor]], stride: int = 1) -
     return torch.cat(firsts), torch.cat(seconds)
 
 
-def clustering_context(data: FitData) -> Context:
-    """The components for work without labels: one for each cluster, at most 20, with a strong ridge.
+def clustering_context(data: FitData, count: int | None = None) -> Context:
+    """Components for work without labels, with a strong ridge: by default one for each cluster, at most 20.
 
     Minimum noise fractions weigh faint, smooth components like strong ones, which only labels can undo.
     """
-    return fit_context(data, min(data.clusters or 20, 20), ridge=2.0, root=True)
+    return fit_context(data, count or min(data.clusters or 20, 20), ridge=2.0, root=True, blind=BLIND)
 
 
-def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> Context:
+def fit_context(data: FitData, count: int, ridge: float, root: bool = False, blind: int = 0) -> Context:
     """Up to `count` components that vary much over the scene and little from a pixel to the next.
 
     They solve S v = λ (N + `ridge` × D) v. S is the covariance of pixels, N that of the steps between
     neighbours, with edges weighted down, and D the sensor's noise in each band, scaled to the size of N.
     At `ridge` 0 they are minimum noise fractions; as it grows, noise-adjusted principal components.
     With `root`, spectra that are not signed are replaced by their square roots, which evens out photon noise.
+    Where the noise cannot be measured, as with few bands, the radius `blind` is taken to be harmless.
     """
     x, steps, patches, root = _read(data, root)
     x = without_spikes(x, max(data.clusters, 2))
@@ -102,7 +104,8 @@ def fit_context(data: FitData, count: int, ridge: float, root: bool = False) -> 
     guides = [(components(values, valid)[..., :GUIDE], valid) for values, valid in patches]
     shuffled = x @ basis[:, :GUIDE]
     near, far = (torch.sub(*_some_neighbours(guides, shuffled, stride)) for stride in (1, 2))
-    radius = _radius(_typical(energy) if measured else None, near, far, shuffled - shuffled.roll(1, 0))
+    unrelated = shuffled - shuffled.roll(1, 0)
+    radius = _radius(_typical(energy) if measured else None, near, far, unrelated, blind)
     return Context(components.to(data.device), _typical(near.norm(dim=1)), radius)
 
 
@@ -130,17 +133,17 @@ def _broadened(x: Tensor) -> Tensor:
     return x if length == 1 else torch.stack([run.mean(1) for run in x.split(length, 1)], 1)
 
 
-def _radius(energy: float | None, near: Tensor, far: Tensor, unrelated: Tensor) -> int:
+def _radius(energy: float | None, near: Tensor, far: Tensor, unrelated: Tensor, blind: int) -> int:
     """The radius that suits a scene whose typical step has `energy` times that of the sensor's noise.
 
-    `energy` is None where the noise cannot be measured.
-    The others are differences (n, component) between pixels 1 apart, 2 apart, and anywhere.
+    `energy` is None where the noise cannot be measured, and the radius `blind` is then borne at least.
+    The tensors are differences (n, component) between pixels 1 apart, 2 apart, and anywhere.
     """
     # White noise is gone at a radius of 2. Only a drift within fields, which grows with distance, needs more.
     drift = (_typical(far.norm(dim=1)) / _typical(near.norm(dim=1))) ** 2 - 1
     needed = min(max(RADIUS_PER_DRIFT * drift, 2), WIDEST)
     # What neighbours differ by beyond the noise is signal, as in a city, and smoothing would wipe it out.
-    borne = max(2 * (1 - drift), 0) if energy is None else RADIUS_PER_NOISE / energy
+    borne = max(2 * (1 - drift), blind) if energy is None else RADIUS_PER_NOISE / energy
     # Neighbours that are no more alike than any two pixels have nothing to tell each other.
     correlation = 1 - (near[:, 0].abs().mean() / unrelated[:, 0].abs().mean().clamp_min(1e-15)) ** 2
     return round(min(borne, needed) * float((2 * correlation).clamp(0, 1)) ** 2)

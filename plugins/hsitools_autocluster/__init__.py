@@ -19,4 +19,4 @@ class AutoclusterOptions:
 def hsitools_methods() -> list[Method]:
     summary = "Clustering that picks its own normalisation and smoothing: start here without labels."
     fit = "hsitools_autocluster.training:fit"
-    return [Method("autocluster", summary, "cluster", fit, AutoclusterOptions, smooths=True, version="2")]
+    return [Method("autocluster", summary, "cluster", fit, AutoclusterOptions, smooths=True, version="3")]

@@ -41,8 +41,8 @@ def ward(points: Tensor, sizes: Tensor, k: int) -> Tensor:
     groups = own = np.arange(len(points))
     for _ in range(len(points) - k):
         kept, gone = divmod(int(costs.argmin()), len(points))
-        centres[kept] = np.average(centres[[kept, gone]], 0, mass[[kept, gone]])
         mass[kept] += mass[gone]
+        centres[kept] += (centres[gone] - centres[kept]) * mass[gone] / mass[kept]
         groups = np.where(groups == gone, kept, groups)
         cost = np.square(centres - centres[kept]).sum(1) / (1 / mass + 1 / mass[kept])
         costs[kept] = costs[:, kept] = np.where((groups == own) & (own != kept), cost, np.inf)

@@ -4,13 +4,14 @@ A pixel x enters only through its products: the upper triangle of z zᵀ, where 
 of all clusters and the Mahalanobis distances to all of them are then one matrix product.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from hsitools import Stage
-from hsitools.stages import affine
+from hsitools.stages import affine, product
 
 SHRINKAGE = 0.1
 """The share of each covariance that is the pooled one."""
@@ -33,11 +34,9 @@ class Gaussians(NamedTuple):
     def of(cls, terms: Tensor, weights: Tensor) -> "Gaussians":
         """The moments of pixels with the products `terms` (term, n) and the memberships `weights` (k, n)."""
         size = int((2 * len(terms)) ** 0.5)
-        rows, columns = torch.triu_indices(size, size)
-        sums = torch.zeros(len(weights), size, size, dtype=torch.float64)
-        sums[:, rows, columns] = sums[:, columns, rows] = (weights @ terms.T).double()
-        counts = sums[:, -1, -1].clamp_min(1e-9)
-        sums /= counts[:, None, None]
+        sums = (weights @ terms.T).double()
+        counts = sums[:, -1].clamp_min(1e-9)
+        sums = (sums / counts[:, None]).index_select(1, term_numbers(size)).view(-1, size, size)
         means = sums[:, -1, :-1]
         return cls(counts / counts.sum(), means, sums[:, :-1, :-1] - outer(means))
 
@@ -52,10 +51,30 @@ class Gaussians(NamedTuple):
         """The weights (k, term) that take products to squared distances, and log π − log |Σ| / 2 (k, 1)."""
         k, d = self.means.shape
         centring = torch.cat([torch.eye(d).double().expand(k, d, d), -self.means[:, :, None]], 2)
-        forms = centring.mT @ torch.linalg.solve(self.covariances, centring)
-        rows, columns = torch.triu_indices(d + 1, d + 1)
-        heights = self.shares.log() - torch.linalg.slogdet(self.covariances).logabsdet / 2
-        return (forms[:, rows, columns] * (1 + (rows != columns))).float(), heights.float()[:, None]
+        factors, pivots = torch.linalg.lu_factor(self.covariances)
+        squares = (centring.mT @ torch.linalg.lu_solve(factors, pivots, centring)).flatten(1)
+        forms = squares.new_zeros(k, (d + 1) * (d + 2) // 2).index_add_(1, term_numbers(d + 1), squares)
+        heights = self.shares.log() - factors.diagonal(0, 1, 2).abs().log().sum(1) / 2
+        return forms.float(), heights.float()[:, None]
+
+    def scores(self, terms: Tensor) -> Tensor:
+        """The log-posteriors (k, n), but for a term that all share, of pixels with the products `terms`."""
+        forms, heights = self.forms()
+        return torch.addmm(heights, forms, terms, alpha=-0.5)
+
+
+@cache
+def term_numbers(size: int) -> Tensor:
+    """For each element of z zᵀ (size × size), row by row, which of the products it is."""
+    rows, columns = torch.triu_indices(size, size)
+    numbers = torch.empty(size, size, dtype=torch.int64)
+    numbers[rows, columns] = numbers[columns, rows] = torch.arange(len(rows))
+    return numbers.flatten()
+
+
+def deviations(variances: Tensor) -> Tensor:
+    """The roots of the `variances` of principal axes, kept large enough to divide by."""
+    return variances.clamp_min(1e-6 * variances[0] + 1e-20).sqrt()
 
 
 def outer(x: Tensor) -> Tensor:
@@ -77,7 +96,7 @@ def posteriors(scores: Tensor) -> Tensor:
     return odds.div_(odds.sum(0))
 
 
-def members(labels: Tensor) -> Tensor:
+def indicators(labels: Tensor) -> Tensor:
     """Memberships (k, n) of 0 or 1, in each of the k `labels` (n) that occur."""
     return (labels == labels.unique()[:, None]).float()
 
@@ -89,8 +108,7 @@ def refined(terms: Tensor, weights: Tensor, rounds: int, shrinkage: float = SHRI
     """
     least = weights.sum(1) / 10
     for _ in range(rounds):
-        forms, heights = Gaussians.of(terms, weights).shrunk(shrinkage).forms()
-        found = posteriors(torch.addmm(heights, forms, terms, alpha=-0.5))
+        found = posteriors(Gaussians.of(terms, weights).shrunk(shrinkage).scores(terms))
         if not (found.sum(1) > least).all():
             break
         weights = found
@@ -141,6 +159,14 @@ class Tempered(Stage):
     def probabilities(self, scores: Tensor, x: Tensor) -> Tensor:
         return (scores / self.temperature).softmax(-1)
 
+    def tempered(self, scores: Tensor, confidence: float) -> "Tempered":
+        """This stage at the temperature, from 1 up, that gives its `scores` (n, k) that mean `confidence`."""
+        temperature = 1.0
+        while temperature < 100 and (scores / (1.1 * temperature)).softmax(1).amax(1).mean() > confidence:
+            temperature *= 1.1
+        weights = {name: getattr(self, name) for name in self.weight_names()}
+        return type(self)(**self.config(), **weights, temperature=temperature)
+
 
 class Mixture(Tempered):
     """The log-posteriors, but for a term that all share, under a mixture of t distributions.
@@ -160,6 +186,6 @@ class Mixture(Tempered):
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         terms = products(affine(x, self.weight, self.bias).flatten(0, -2))
-        tails = (self.forms @ terms).clamp_(0, 1e30).add_(FREEDOM).log_()
+        tails = product(self.forms, terms.T).clamp_(0, 1e30).add_(FREEDOM).log_()
         scores = torch.add(self.heights, tails, alpha=-(FREEDOM + len(self.bias)) / 2, out=tails)
         return scores.T.reshape(*x.shape[:-1], len(scores))

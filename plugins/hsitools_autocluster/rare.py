@@ -7,7 +7,8 @@ from torch import Tensor
 
 from hsitools import FitData, Stage
 from hsitools.stages import Linear, principal_axes
-from hsitools_autocluster.mixture import Gaussians, outer
+from hsitools_autocluster.mixture import Gaussians, deviations, outer
+from hsitools_autocluster.mosaic import Mosaic
 from hsitools_autocluster.vote import box_sums
 
 FAR = 15.0
@@ -17,6 +18,8 @@ CELL = FAR / 5
 CELLS = 2048
 LEAST_SHARE = 2e-4
 LEAST_PIXELS = 16
+FAULTY = 0.01
+"""Odd pixels that form no area are faults if they are fewer than this share, and else a material."""
 
 
 def whitening(x: Tensor) -> Linear:
@@ -24,7 +27,7 @@ def whitening(x: Tensor) -> Linear:
     usual = x
     for _ in range(4):
         mean, axes, variances = principal_axes(usual, x.shape[1])
-        whiten = Linear.centred(mean, axes / variances.clamp_min(1e-6 * variances[0] + 1e-20).sqrt())
+        whiten = Linear.centred(mean, axes / deviations(variances))
         distances = whiten(x, None).norm(dim=1)
         usual = x[distances <= distances.quantile(0.97).clamp_min(FAR / 2)]
     return whiten
@@ -91,3 +94,13 @@ def rare_materials(data: FitData, whitened: list[Stage], most: int) -> list[Gaus
             spread = (weights[:, None, None] * outer(centres[chain] - mean)).sum(0) + torch.eye(len(mean))
             found.append(Gaussians(pixels[None] / seen, mean[None], spread[None]))
     return sorted(found, key=lambda material: -float(material.means.norm()))[:most]
+
+
+def ordinary(white: Mosaic, rare: list[Gaussians]) -> Tensor:
+    """Where (y, x) the whitened pixels are neither of a `rare` material, nor glints or faults."""
+    usual = white.valid.clone()
+    for material in rare:
+        usual &= (white.values - material.means).norm(dim=-1) > max(FAR, material.means.norm()) / 2
+    odd = usual & (white.values.square().sum(-1) > FAR**2)
+    lone = odd & (box_sums(odd.float(), 1) < 9)
+    return usual & ~lone if lone.sum() < FAULTY * usual.sum() else usual

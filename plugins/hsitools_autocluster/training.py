@@ -1,81 +1,95 @@
-"""Fitting autocluster: components, smoothing, rare materials, and the best of several mixtures."""
+"""Fitting autocluster: components, rare materials, an ensemble, and a mixture that maps its consensus."""
 
 from contextlib import suppress
 
 import torch
 from torch import Tensor
 
-from hsitools import FitData, HsiError, Stage
+from hsitools import Classes, FitData, HsiError, Legend, Stage
 from hsitools.stages import (
+    Context,
     Linear,
     Memberships,
-    Smoothing,
+    clustering_context,
     distinct_cmeans,
-    fit_context,
     kmeans,
     principal_axes,
     without_spikes,
 )
 from hsitools_autocluster import AutoclusterOptions
-from hsitools_autocluster.attempts import REACH, attempt, chosen
-from hsitools_autocluster.mixture import SHRINKAGE, Gaussians, Mixture, products, refined
-from hsitools_autocluster.rare import FAR, rare_materials, whitening
-from hsitools_autocluster.starts import by_contact, by_likelihood
-from hsitools_autocluster.windows import Windows
+from hsitools_autocluster.consensus import agreement, consensus
+from hsitools_autocluster.ensemble import ensemble
+from hsitools_autocluster.mixture import (
+    SHRINKAGE,
+    Gaussians,
+    Mixture,
+    Tempered,
+    deviations,
+    indicators,
+    products,
+)
+from hsitools_autocluster.mosaic import Mosaic
+from hsitools_autocluster.rare import ordinary, rare_materials, whitening
+from hsitools_autocluster.vote import STRENGTH, Vote
 
 COMPONENTS = 12
 SAMPLE = 6000
-ATTEMPTS = 6
-"""From each kind of start. Above 16 clusters they are fewer."""
+SLIGHT = 1
+"""Up to this radius, neighbours vote on the map, and members also see every wider one up to `TRIED`."""
 
-ROUNDS = 12
-WHITENING = 0.3
-"""For k-means, each principal axis of the features is divided by this power of its standard deviation."""
-
-COMPRESSION = 0.5
-"""For k-means, each pixel is divided by this power of its distance from the mean."""
+TRIED = 2
 
 
-def fit(data: FitData, options: AutoclusterOptions) -> list[Stage]:
+def fit(data: FitData, options: AutoclusterOptions) -> list[Stage] | tuple[list[Stage], Classes]:
     k = data.clusters
-    stages = features(data, options.radius)
-    windows = Windows.read(data, stages)
-    purity = Windows.read(data, stages[:1]).purity() if len(stages) > 1 else windows.purity()
-    pixels = windows.values[windows.valid]
-    pixels = pixels[torch.randperm(len(pixels))[: 4 * SAMPLE]]
+    context = clustering_context(data, COMPONENTS)
+    radius = chosen_radius(data, context, options.radius)
+    stages: list[Stage] = [context.components, *smoothing(context, radius)]
+    unsmoothed = Mosaic.read(data, stages[:1])
+    mosaic = unsmoothed.through(*stages[1:])
+    count = max(SAMPLE, 100 * k)
+    pixels = mosaic.at(drawn(mosaic.valid, count))
+
     whiten = whitening(pixels)
-    white = whiten(windows.values, windows.valid)
+    white = mosaic.through(whiten)
     rare = rare_materials(data, [*stages, whiten], min((k + 2) // 3, k - 2)) if k > 2 else []
-    for material in rare:
-        purity *= (white - material.means).norm(dim=-1) > max(FAR, material.means.norm()) / 2
+    places, common = drawn(ordinary(white, rare), count), k - len(rare)
 
-    # Smoothing as wide as the reach makes every clustering coherent, so only agreement can judge.
-    wide = any(isinstance(stage, Smoothing) and stage.radius >= REACH for stage in stages)
-    starts = ([by_contact] if wide else [by_contact, by_likelihood]) * max(min(ATTEMPTS, 100 // k), 1)
-    voting = options.radius is None and len(stages) == 1
-    count, attempts = min(max(SAMPLE, 100 * k), max(len(pixels), 1024, 8 * k)), []
-    for step in data.steps(len(starts) if purity.any() else 0, "Clustering"):
-        drawn = torch.multinomial(purity.flatten(), count, replacement=True)
-        x = without_spikes(windows.values.flatten(0, 2)[drawn], k)
-        terms = products(whiten(x, None))
-        points, around = compressed(x, x), windows._replace(values=compressed(windows.values, x))
-        weights = refined(terms, starts[step](points, terms, around, k - len(rare)), ROUNDS)
-        parts = zip(Gaussians.of(terms, weights).shrunk(SHRINKAGE), *rare, strict=True)
-        forms, heights = Gaussians(*map(torch.cat, parts)).forms()
+    voting = options.radius is None and radius <= SLIGHT
+    wider = range(radius + 1, TRIED + 1) if voting and unsmoothed.likeness(places) > 0.5 else ()
+    mosaics = [mosaic, *(unsmoothed.through(*smoothing(context, other)) for other in wider)]
+    black, metric = context.components.bias.cpu(), spectral_metric(data, context)
+    members = ensemble(mosaics, black, metric, common) if len(places) >= 4 * k else []
+    labels = [members[step].clusters(places, common) for step in data.steps(len(members), "Clustering")]
+    clusters = consensus(labels, common)
+    if clusters is not None:
+        gaussians = Gaussians.of(products(white.at(places)), indicators(clusters)).shrunk(SHRINKAGE)
+        forms, heights = Gaussians(*map(torch.cat, zip(gaussians, *rare, strict=True))).forms()
         mixture = Mixture(weight=whiten.weight, bias=whiten.bias, forms=forms, heights=heights)
-        if len(forms) == k and (found := attempt(mixture, windows, k - len(rare), voting)):
-            attempts.append(found._replace(coherent=0.0) if wide else found)
-    if not attempts:
-        return [*stages, nearest_centres(without_spikes(pixels, k), k).to(data.device)]
+        # A vote can leave a cluster without a pixel.
+        for *ahead, last in [*(voted(mixture, mosaic, places) if voting else []), [mixture]]:
+            scores = mosaic.through(*ahead, last)
+            sizes = scores.values.max(-1).indices[mosaic.valid].bincount(minlength=k)
+            if sizes[:common].all():
+                if rare:
+                    data.note(
+                        f"Rare materials, unlike the rest of the scene, took {len(rare)} of the {k} clusters."
+                    )
+                last = last.tempered(scores.at(places), agreement(clusters, torch.stack(labels)))
+                order = sizes.argsort(descending=True, stable=True).tolist()
+                return [*stages, *ahead, last], Classes(Legend.build(range(1, k + 1), clusters=True), order)
+    return [*stages, nearest_centres(without_spikes(pixels, k), k)]
 
-    if rare:
-        data.note(f"Rare materials, unlike the rest of the scene, took {len(rare)} of the {k} clusters.")
-    return [*stages, *(stage.to(data.device) for stage in chosen(attempts, windows, k))]
+
+def voted(mixture: Mixture, mosaic: Mosaic, places: Tensor) -> list[list[Tempered]]:
+    """The mixture with a vote, if adjacent pixels share its clusters often enough to have a say."""
+    trust = Mosaic(mosaic.through(mixture).values.softmax(-1), mosaic.valid).likeness(places)
+    vote = Vote(strength=round(STRENGTH * trust, 1), memory=24 * len(mixture.forms) + 64)
+    return [[mixture, vote]] if trust > 0.1 else []
 
 
-def features(data: FitData, radius: int | None) -> list[Stage]:
-    """The components and, unless the radius is 0, their smoothing."""
-    context = fit_context(data, COMPONENTS, ridge=2.0, root=True)
+def chosen_radius(data: FitData, context: Context, radius: int | None) -> int:
+    """The user's `radius`, or else the scene's own. The summary is told."""
     if radius is None:
         # Clusters of a pixel or two would be smoothed into each other.
         radius = context.radius if len(data.sample(4 * data.clusters)) == 4 * data.clusters else 0
@@ -84,15 +98,26 @@ def features(data: FitData, radius: int | None) -> list[Stage]:
         f"{'square roots of the ' if context.components.root else ''}spectra, "
         f"{f'smoothed with radius {radius}' if radius else 'not smoothed'}."
     )
-    return [context.components, context.smoothing(radius)] if radius else [context.components]
+    return radius
 
 
-def compressed(values: Tensor, x: Tensor) -> Tensor:
-    """`values` (..., d) in the space where k-means does well on the sample `x` (n, d)."""
-    mean, axes, variances = principal_axes(x, x.shape[1])
-    y = (values - mean) @ (axes / variances.clamp_min(1e-6 * variances[0] + 1e-30) ** (WHITENING / 2))
-    # Far from the mean, differences count for less: else an odd material takes several clusters.
-    return y / y.norm(dim=-1, keepdim=True).clamp_min(1e-9) ** COMPRESSION
+def smoothing(context: Context, radius: int) -> list[Stage]:
+    return [context.smoothing(radius)] if radius else []
+
+
+def spectral_metric(data: FitData, context: Context) -> Tensor:
+    """The linear map (d, d) after which components lie about as far apart as their spectra, but for scale."""
+    spectra, x = (data.sample(1024, after).cpu().double() for after in ([], [context.components]))
+    usual = x.norm(dim=1) <= x.norm(dim=1).quantile(0.99, interpolation="higher")
+    slopes = torch.linalg.pinv(x[usual] - x[usual].mean(0)) @ spectra[usual]
+    metric = torch.linalg.qr(slopes.T).R.T
+    return (metric / metric.norm().clamp_min(1e-300)).float()
+
+
+def drawn(mask: Tensor, count: int) -> Tensor:
+    """Up to `count` places at which the `mask` (y, x) holds, in random order."""
+    places = mask.flatten().nonzero()[:, 0]
+    return places[torch.randperm(len(places))[:count]]
 
 
 def nearest_centres(x: Tensor, k: int) -> Stage:
@@ -101,7 +126,7 @@ def nearest_centres(x: Tensor, k: int) -> Stage:
         return Memberships(centres=distinct_cmeans(x, kmeans(x, k), 1)[0], fuzzifier=2.0)
     # With more clusters than materials and hardly any noise, float32 tells pixels apart only once whitened.
     mean, axes, variances = principal_axes(x, x.shape[1])
-    whiten = axes / variances.clamp_min(1e-6 * variances[0] + 1e-30).sqrt()
+    whiten = axes / deviations(variances)
     white = (x - mean) @ whiten
     centres = distinct_cmeans(white, kmeans(white, k), 1)[0]
     weight = centres @ whiten.T

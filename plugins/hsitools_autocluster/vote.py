@@ -4,6 +4,9 @@ from torch import Tensor
 
 from hsitools_autocluster.mixture import Tempered, posteriors
 
+STRENGTH = 12.0
+"""What unanimous neighbours add to a cluster's log-posterior."""
+
 
 class Vote(Tempered):
     """Adds to each score `strength` times the cluster's mean posterior among the pixels within the halo."""

@@ -56,8 +56,11 @@ PEERS = {
 
 def real_scenes():
     found = {"indian-pines": (scenes.sample(), scenes.sample().with_name("truth.tif"))}
-    for cube in sorted(Path(os.environ.get("HSITOOLS_TEST_DATA", "absent")).glob("scenes/*/cube.tif")):
+    folder = Path(os.environ.get("HSITOOLS_TEST_DATA", "absent"))
+    for cube in sorted(folder.glob("scenes/*/cube.tif")):
         found[cube.parent.name] = cube, cube.with_name("truth.tif")
+    if (berlin := folder / "files/enmap-berlin").is_dir():
+        found["berlin"] = berlin / "EnMAP_BerlinUrbanGradient.bsq", berlin / "landcover_polygon_30m.tif"
     return found
 
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,19 +13,20 @@ from sklearn.mixture import GaussianMixture
 import hsitools
 from hsitools.testing import synthetic_scene
 from hsitools_autocluster.anchors import merge, ward
+from hsitools_autocluster.consensus import consensus
 from hsitools_autocluster.mixture import (
     FLOOR,
     FREEDOM,
     Gaussians,
     Mixture,
-    members,
+    indicators,
     merged,
     products,
     refined,
 )
+from hsitools_autocluster.mosaic import Mosaic
 from hsitools_autocluster.training import nearest_centres
 from hsitools_autocluster.vote import Vote
-from hsitools_autocluster.windows import Windows, coherence
 
 
 def mapped(scene, k=4, method="autocluster", **options):
@@ -127,7 +129,7 @@ def two_clouds():
     random = np.random.default_rng(0)
     truth = (random.random(2000) < 0.3).astype(int)
     x = random.normal(size=(2000, 2)) @ [[1, 0.8], [0, 0.6]] * (1 + truth[:, None]) + truth[:, None] * [6, 0]
-    return torch.from_numpy(x).float(), members(torch.from_numpy(truth))
+    return torch.from_numpy(x).float(), indicators(torch.from_numpy(truth))
 
 
 @pytest.mark.parametrize(("shrinkage", "kind"), [(0, "full"), (1, "tied")])
@@ -155,7 +157,7 @@ def test_merging_joins_the_halves_of_a_long_cloud_before_two_nearer_ones():
     x = torch.randn(4000, 2) * torch.tensor([10, 0.1])
     x[2000:, 1] += 2
     quarters = 2 * (x[:, 1] > 1) + (x[:, 0] > 0)
-    assert merged(Gaussians.of(products(x), members(quarters)), 2).tolist() == [0, 0, 1, 1]
+    assert merged(Gaussians.of(products(x), indicators(quarters)), 2).tolist() == [0, 0, 1, 1]
 
 
 def test_neighbours_outvote_a_doubtful_pixel_but_not_a_sure_one_and_nodata_has_no_vote():
@@ -166,12 +168,31 @@ def test_neighbours_outvote_a_doubtful_pixel_but_not_a_sure_one_and_nodata_has_n
     assert labels.nonzero().tolist() == [[3, 12], [15, 15]]
 
 
-def test_coherence_prefers_fields_to_speckle_and_to_one_large_cluster():
-    windows = Windows(torch.zeros(1, 32, 32, 1), torch.ones(1, 32, 32, dtype=torch.bool))
-    rows, columns = torch.from_numpy(np.indices((1, 32, 32))[1:])
-    maps = [rows // 16, (rows + columns) % 2, rows * 0]
-    found = [coherence(windows.contacts(labels, 2, (1,))) for labels in maps]
-    assert found == pytest.approx([1 - 1 / 31, -1, 0], abs=1e-6)
+def test_the_consensus_is_right_where_every_member_errs():
+    torch.manual_seed(0)
+    truth = torch.arange(3000) % 4
+    wrong = [torch.randint(4, truth.shape).where(torch.rand(3000) < 0.3, truth) for _ in range(15)]
+    labels = [torch.randperm(4)[own] for own in wrong] + [truth // 2]
+    assert adjusted_rand_score(truth, consensus(labels, 4)) > 0.99
+    assert consensus([truth // 2], 4) is None
+
+
+def test_neighbours_stay_in_their_window_and_off_nodata():
+    rows, columns = np.indices((400, 400))
+    values = np.stack([rows, columns], -1).astype("float32") + 1
+    values[::7, ::5] = np.nan
+    whole = torch.from_numpy(values)
+    corners = [(0, 0), (100, 390), (396, 30)]
+    patches = [(x := whole[top : top + 20, left : left + 20], x[..., 0] > 0) for top, left in corners]
+    mosaic = Mosaic.read(SimpleNamespace(pixels=400 * 400, patches=lambda *_: patches), [])
+    places = mosaic.valid.flatten().nonzero()[:, 0]
+    steps = (mosaic.at(mosaic.neighbours(places)) - mosaic.at(places)).flatten(0, 2).unique(dim=0)
+    assert steps.tolist() == [[0, 0], [0, 1], [0, 2], [0, 4], [1, 0], [2, 0], [4, 0]]
+
+
+def test_clusters_are_numbered_by_falling_size():
+    sizes = np.bincount(mapped(synthetic_scene(96, 96), 6)[1].ravel())[1:]
+    assert sizes.tolist() == sorted(sizes, reverse=True)
 
 
 def test_materials_that_differ_only_in_spread_are_told_apart():
@@ -217,7 +238,7 @@ def test_errors_are_commoner_at_low_confidence(tmp_path):
     commonest = np.array([np.bincount(truth[labels == value], minlength=1).argmax() for value in range(17)])
     fifths = np.array_split((commonest[labels] != truth)[confidence.argsort()], 5)
     assert fifths[0].mean() > 1.5 * fifths[-1].mean()
-    assert (confidence > 0.99).mean() < 0.75
+    assert (confidence > 0.99).mean() < 0.5
 
 
 def read_band(path):
@@ -226,7 +247,7 @@ def read_band(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "k", "least"), [("salinas-a", 6, 0.75), ("jasper-ridge", 4, 0.73), ("muufl", 8, 0.66)]
+    ("name", "k", "least"), [("salinas-a", 6, 0.8), ("jasper-ridge", 4, 0.8), ("muufl", 8, 0.68)]
 )
 def test_real_scenes(real_data, name, k, least):
     folder = real_data / "scenes" / name
