@@ -10,6 +10,8 @@ from hsitools.errors import HsiError
 from hsitools.wording import some
 
 FEWEST_BANDS = 3
+SHALLOWEST = 1e-5
+"""A band depth below this is rounding."""
 
 
 def spectral_angles(first: ArrayLike, second: ArrayLike) -> np.ndarray:
@@ -25,11 +27,13 @@ def spectral_angles(first: ArrayLike, second: ArrayLike) -> np.ndarray:
         return np.degrees(np.arccos((first @ second.T / lengths).clip(-1, 1)))
 
 
-def comparable(spectra: np.ndarray, names: Sequence[str], note: Callable[[str], object]) -> np.ndarray:
+def comparable(
+    spectra: np.ndarray, names: Sequence[str], note: Callable[[str], object], depths: np.ndarray | None = None
+) -> np.ndarray:
     """Which of a library's spectra (n, band) have an angle that means something. The rest are noted.
 
-    Angles shrink with the number of bands, down to 0 for a single one, so a scrap of a spectrum would be
-    the best match for everything.
+    A spectrum must have half as many bands as the fullest, or more of it would be guessed than is known.
+    Where its band `depths` are what is compared, it must have an absorption.
     """
     counts = np.isfinite(spectra).sum(axis=1)
     positive = (spectra > 0).any(axis=1)
@@ -37,15 +41,47 @@ def comparable(spectra: np.ndarray, names: Sequence[str], note: Callable[[str], 
         raise HsiError("No spectrum of the library has a value above zero in the scene's bands. Check it.")
     if (most := counts[positive].max()) < 2:
         raise HsiError("An angle needs two bands or more, and the library shares one with the scene.")
-    least = min(max(FEWEST_BANDS, -(-most // 4)), most)
-    for chosen, text in (
-        (~positive, "Spectra with no value above zero are left out"),
-        (positive & (counts < least), f"Spectra with fewer than {least} of the bands are left out"),
-        (positive & (counts >= least) & (counts < most / 2), "Under half of the bands make an easier match"),
-    ):
-        if chosen.any():
-            note(f"{text}: {some(list(compress(names, np.asarray(chosen))))}.")
-    return positive & (counts >= least)
+    least = min(max(FEWEST_BANDS, -(-most // 2)), most)
+    if not positive.all():
+        note(f"Spectra with no value above zero are left out: {some(list(compress(names, ~positive)))}.")
+    if (scraps := positive & (counts < least)).any():
+        note(
+            f"Spectra with fewer than {least} of the {spectra.shape[1]} bands are left out: "
+            f"{some(list(compress(names, scraps)))}. To use them, choose their range with --wavelengths."
+        )
+    usable = positive & ~scraps
+    if depths is not None and (flat := usable & ~depths.any(axis=1)).any():
+        if not (usable := usable & ~flat).any():
+            raise HsiError("The library has no absorption in these bands. Leave out --continuum.")
+        note(f"Spectra with no absorption are left out: {some(list(compress(names, flat)))}.")
+    return usable
+
+
+def shapes(spectra: np.ndarray, wavelengths: ArrayLike | None, continuum: bool) -> np.ndarray:
+    """What pixels are compared with: a library's spectra (n, band) or their band depths, with no gaps.
+
+    An angle on fewer bands is smaller, since it cannot see what differs in the rest. So gaps are bridged by
+    straight lines and ends are continued level, and every spectrum is judged on every band.
+    """
+    filled = band_depths(spectra, wavelengths) if continuum else spectra.copy()
+    centres = np.arange(spectra.shape[1]) if wavelengths is None else np.asarray(wavelengths, float)
+    order = np.argsort(centres, kind="stable")
+    for row in np.flatnonzero((missing := np.isnan(filled)).any(axis=1)):
+        known = order[~missing[row, order]]
+        filled[row, missing[row]] = np.interp(centres[missing[row]], centres[known], filled[row, known])
+    return filled
+
+
+def band_depths(spectra: ArrayLike, wavelengths: ArrayLike | None = None) -> np.ndarray:
+    """1 less the spectra (n, band) without their continuum: 0 on the hull, and more in an absorption.
+
+    Mixing with a featureless material scales the depths, and so hardly changes their angle to anything.
+    A spectrum with no positive value has no absorption.
+    """
+    ratios = remove_continuum(spectra, wavelengths)
+    depths = (ratios > 0).any(axis=1, keepdims=True) - ratios
+    depths[depths < SHALLOWEST] = 0
+    return depths
 
 
 def remove_continuum(spectra: ArrayLike, wavelengths: ArrayLike | None = None) -> np.ndarray:

@@ -14,7 +14,8 @@ from hsitools.cli.printing import print_classes
 )
 @click.option("--scene", metavar="SCENE", help="For --library: the map's scene. [default: the one it names]")
 @click.option("--label-field", metavar="FIELD", help="Suggest the classes in this field of the library.")
-@click.option("--continuum", is_flag=True, help="Compare spectra after removing their continuum.")
+@click.option("--material", metavar="NAME", multiple=True, help="Suggest only these of the library.")
+@click.option("--continuum", is_flag=True, help="Compare the shapes of the absorptions alone.")
 @input_options
 @overwrite_option
 @json_option

@@ -38,6 +38,7 @@ def task_options(task: Task) -> Decorator:
     }
     unused = [
         *(() if files.keys() & set(task.learns_from) else ["label_field"]),
+        *(() if "library" in task.learns_from else ["material"]),
         *(() if task.targets else ["validate"]),
         *(() if task.targets == "classes" else ["min_cover"]),
         *(() if task.targets == "numbers" else ["extrapolate"]),

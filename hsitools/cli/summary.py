@@ -10,6 +10,7 @@ from hsitools.cli.printing import echo, print_json
 from hsitools.wording import counted, figure, some
 
 ERRORS = {"r2": "R²", "rmse": "RMSE", "bias": "bias"}
+MOST_MATERIALS = 20
 NOTABLE = 0.005
 """A share of unlike pixels worth a line. The scenes of the fit have about 0.001."""
 
@@ -79,9 +80,16 @@ def _classes(result: dict[str, Any]) -> Iterator[str]:
             pixels[row["value"], row["name"]] += row["pixels"]
     # With a model for each scene, the same number is a different cluster in each map.
     if pixels and (result["model"] or len(result["scenes"]) == 1):
-        width, total = max(len(name) for _, name in pixels), max(sum(pixels.values()), 1)
-        for (value, name), count in pixels.items():
+        rows, total = list(pixels.items()), max(sum(pixels.values()), 1)
+        # A library's order means nothing, and most of its materials take a few stray pixels.
+        if any("measure" in scene for scene in result["scenes"]):
+            rows = sorted(rows, key=lambda row: -row[1])[:MOST_MATERIALS]
+        width = max(len(name) for (_, name), _ in rows)
+        for (value, name), count in rows:
             yield f"{value:>5}  {name:<{width}}  {count:>12,} pixels  {count / total:>6.1%}"
+        if more := len(pixels) - len(rows):
+            share = 1 - sum(count for _, count in rows) / total
+            yield f"and {more:,} more, with {share:.1%} of the pixels. `hsitools legend` lists them all."
 
 
 def _values(result: dict[str, Any]) -> Iterator[str]:

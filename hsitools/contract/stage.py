@@ -126,9 +126,16 @@ class Matcher(Stage):
 
     Attributes:
         references: The library's spectrum (class, band) for each score, which the report draws. NaN for none.
+        depths: Whether those are band depths, so that the report draws spectra without their continuum.
     """
 
     references: Tensor
+    depths: bool = False
+
+    @property
+    def unmatched(self) -> str:
+        """Why pixels are Unclassified, for the summary."""
+        return "they match nothing in the library"
 
     def match(self, x: Tensor, measured: bool) -> Tensor:
         """The index (y, x, 1) of the best score, as a float. If `measured`, then also how close it is.

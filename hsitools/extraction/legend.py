@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from hsitools.io.files.atomic import PathLike
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.origin import input_options, named_scene
 from hsitools.maps.table import check_table_output, measure_classes, write_table
-from hsitools.matching import comparable, remove_continuum, spectral_angles
+from hsitools.matching import band_depths, comparable, shapes, spectral_angles
 
 if TYPE_CHECKING:
     from hsitools.extraction.zones import Members
@@ -34,6 +34,7 @@ def write_legend(
     library: Any = None,
     scene: Any = None,
     label_field: str | None = None,
+    material: str | Sequence[str] = (),
     continuum: bool = False,
     **options: Any,
 ) -> list[dict[str, Any]]:
@@ -46,7 +47,8 @@ def write_legend(
         library: A spectral library, from which to suggest what each class is.
         scene: The scene that gives the classes' mean spectra. By default, the one that the map names.
         label_field: Suggest the values of this field of the library, instead of single spectra.
-        continuum: Compare the spectra after removing their continuum.
+        material: Suggest only these materials of the library, each a name or the value of a field.
+        continuum: Compare the shapes of the absorptions alone.
         **options: Input options for the scene.
 
     Returns:
@@ -56,7 +58,8 @@ def write_legend(
     source = open_map(labels)
     given = {key: value for key, value in options.items() if value is not None}
     if library is None:
-        asked = {"scene": scene, "label_field": label_field, "continuum": continuum or None} | given
+        asked = {"scene": scene, "label_field": label_field, "material": material or None}
+        asked |= {"continuum": continuum or None} | given
         if key := next((key for key, value in asked.items() if value is not None), None):
             raise OptionError(
                 f"{flag(key)} is for suggesting materials. Give --library too, or leave it out."
@@ -71,20 +74,20 @@ def write_legend(
     materials, notes = read_library(library), list[str]()
     opened = _scene_of(source, scene, given)
     check_table_output(output, overwrite, [*source.files, *opened.files, *materials.files])
-    materials = on_scene(materials, opened)
+    materials = on_scene(materials, opened, [material] if isinstance(material, str) else material)
     classes, names = materials.classes(label_field)
-    usable = comparable(materials.spectra, materials.names, notes.append)
+    spectra = shapes(materials.spectra, materials.wavelengths, continuum)
+    usable = comparable(materials.spectra, materials.names, notes.append, spectra if continuum else None)
     measured = scene_spectra(opened, _members(source), take_settings(given), notes)
     for note in (*materials.notes, *notes):
         log.warning(note)
 
     means = measured.mean[:, np.isin(selected_bands(opened) + 1, np.asarray(materials.band_numbers))]
-    spectra = materials.spectra[usable]
-    if continuum:
-        means, spectra = (remove_continuum(values, materials.wavelengths) for values in (means, spectra))
+    means = band_depths(means, materials.wavelengths) if continuum else means
+    table = spectral_angles(means, spectra[usable])
     matches = {
         zone: _best(angles, classes[usable], names)
-        for zone, angles in zip(measured.zones.tolist(), spectral_angles(means, spectra), strict=True)
+        for zone, angles in zip(measured.zones.tolist(), table, strict=True)
     }
     rows = [
         row | {"matches": matches.get(row["value"] or source.zero, [])} for row in measure_classes(source)
@@ -110,28 +113,24 @@ def _members(source: Map) -> Iterator[Members]:
             yield Members(rows + window.top, columns + left, tile[rows, columns].astype(np.int64))
 
 
-def on_scene(library: Library, scene: Scene) -> Library:
-    """The library on the good bands that it shares with the scene, and in the scene's units."""
-    from hsitools.io.libraries.bands import on_bands
-    from hsitools.io.scenes.bad_bands import bad_bands
-    from hsitools.io.scenes.nodata import offered_bands, screen
+def on_scene(library: Library, scene: Scene, materials: Sequence[str] = ()) -> Library:
+    """The library, or its `materials`, on the good bands that it shares with the scene, and in its units."""
+    from hsitools.io.libraries.bands import on_bands, usual_bands
+    from hsitools.io.scenes.library_sample import good_sample, whole_sample
     from hsitools.io.scenes.survey import survey
 
     seen = survey(scene)
-    bands = np.setdiff1d(offered_bands(scene) + 1, list(bad_bands(scene, seen))) - 1
-    _, stored, missing = screen(scene, bands, seen.stored)
-    sample = stored if missing is None else stored[~missing.any(axis=1)]
-    if scene.scale is not None and scene.offset is not None:
-        sample = sample * scene.scale[bands] + scene.offset[bands]
-    centres, widths = (None if known is None else known[bands] for known in (scene.wavelengths, scene.fwhm))
-    placed = on_bands(library, centres, widths, bands + 1, scene.bands, sample)
-    kept = np.isfinite(placed.spectra).any(axis=0)
+    own = good_sample(scene, seen)
+    centres, whole = own.wavelengths, whole_sample(scene, seen)
+    placed = on_bands(library, centres, own.fwhm, own.numbers, scene.bands, own.pixels, whole, materials)
+    kept = usual_bands(placed.spectra)
+    placed = placed.take(np.isfinite(placed.spectra[:, kept]).any(axis=1))
     return replace(
         placed,
         spectra=placed.spectra[:, kept],
         wavelengths=None if centres is None else centres[kept],
         fwhm=None,
-        band_numbers=bands[kept] + 1,
+        band_numbers=own.numbers[kept],
     )
 
 

@@ -9,21 +9,24 @@ from hsitools.contract.task import TASKS
 from hsitools.fitting.data import FitData, Spectra
 from hsitools.fitting.pool import Pool
 from hsitools.fitting.recipe import Recipe
-from hsitools.io.libraries.bands import on_bands
+from hsitools.io.libraries.bands import on_bands, usual_bands
+from hsitools.io.scenes.library_sample import whole_sample
 from hsitools.models.compatibility import PIXELS
 
 
 def with_library(pool: Pool, data: FitData, recipe: Recipe) -> tuple[Pool, FitData]:
     """The pool and the data without the bands that the library lacks, and with its spectra.
 
-    To learn targets, a band must be in half of the spectra, since the others' gaps are filled in.
+    Except to unmix, a band must be in half of the spectra, since the others' gaps are filled in.
     """
     assert recipe.library is not None
     bands, task = pool.bands, TASKS[recipe.method.task]
     sample = data.sample(PIXELS).cpu().numpy()
-    library = on_bands(recipe.library, bands.wavelengths, bands.fwhm, bands.numbers, bands.count, sample)
-    shares = np.isfinite(library.spectra).mean(axis=0)
-    kept = shares >= min(0.5, shares.max()) if task.targets else shares > 0
+    whole, materials = whole_sample(pool.members[0].scene, pool.members[0].seen), recipe.shared.material
+    library = on_bands(
+        recipe.library, bands.wavelengths, bands.fwhm, bands.numbers, bands.count, sample, whole, materials
+    )
+    kept = np.isfinite(library.spectra).any(axis=0) if task.endmembers else usual_bands(library.spectra)
     library = library.take(np.isfinite(library.spectra[:, kept]).any(axis=1))
     pool = pool.without(dict.fromkeys(np.flatnonzero(~kept).tolist(), "not in the library"))
     classes, names = library.classes(None if task.targets == "numbers" else recipe.shared.label_field)

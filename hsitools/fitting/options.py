@@ -13,6 +13,9 @@ class FitOptions:
     label_field: str | None = option(
         None, "The field of --labels or --library that holds the class or the measured number."
     )
+    material: tuple[str, ...] = option(
+        (), "Use only this material of --library: a name, its first word, or a field's value. Repeatable."
+    )
     min_cover: float | None = option(
         None,
         "The share of a pixel that its class must cover to train on it. "

@@ -77,6 +77,8 @@ class Recipe:
     def described(self) -> dict[str, Any]:
         """Every option, for a model and a map to record. A file counts by its name alone."""
         options = {"clusters": self.clusters, **asdict(self.shared), **asdict(self.options)}
+        if not self.shared.material:
+            del options["material"]
         options |= {name: redact(value) for name, value in options.items() if "://" in str(value)}
         options |= self.inputs.described | ({"library": Path(self.library.name).name} if self.library else {})
         options |= {"estimator": self.estimator} if self.estimator else {}
@@ -199,6 +201,8 @@ def _check_teachers(method: Method, given: list[str], shared: FitOptions) -> Non
         raise OptionError(f"{does}. Give {either}{', not both' if given else ''}.")
     if shared.label_field is not None and not {"labels", "library"} & set(given):
         raise OptionError(f"{does}, and has no labels here. Leave out --label-field.")
+    if shared.material and "library" not in given:
+        raise OptionError(f"{does}, and has no library here. Leave out --material.")
     if shared.min_cover is not None and (task.targets != "classes" or "labels" not in given):
         raise OptionError(f"{does}. Leave out --min-cover, which is for the classes of --labels.")
     if shared.extrapolate and task.targets != "numbers":

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from hsitools import __version__
+from hsitools.contract.stage import Matcher, Stage
 from hsitools.engine.engine import Engine
 from hsitools.engine.pipeline import Pipeline
 from hsitools.grid import Window
@@ -25,6 +26,7 @@ from hsitools.io.scenes.nodata import count_fill, met_fill
 from hsitools.jobs.finished import compute_tiles
 from hsitools.jobs.glance import Glance
 from hsitools.jobs.outputs import Stamp
+from hsitools.legend import UNCLASSIFIED
 from hsitools.maps.open import KEY_TAG
 from hsitools.models.classes import Classes
 from hsitools.models.compatibility import serve
@@ -94,7 +96,7 @@ class Mapper:
         work = TileWork(output, names, glance)
         finished = compute_tiles(engine, pipeline, work, names, folder, f"Mapping {Path(scene.name).name}")
 
-        tally, fill = finished.totals("tally", "fill")
+        (tally, fill), last = finished.totals("tally", "fill"), self.model.stages[-1]
         tags = self.model.tags(scene, self.inputs) | {KEY_TAG: str(stamp)}
         summary = output.write(paths, scene.grid, finished.read, tally, tags)
         summary["fill_pixels"] = int(fill)
@@ -105,8 +107,9 @@ class Mapper:
             facts["notes"] += view.notes
             if isinstance(output, Classes):
                 facts["spectra"] = output.references(self.model.stages) | facts["spectra"]
+                facts["depths"] = isinstance(last, Matcher) and last.depths
             write_report(paths["report"], glance.report(finished, tally, summary, facts))
-        notes = [*self.notes, *_notes(scene, summary)]
+        notes = [*self.notes, *_notes(scene, summary, last)]
         for note in notes:
             logging.getLogger("hsitools").info(f"{scene.name}: {note}")
         return {
@@ -120,7 +123,7 @@ class Mapper:
         }
 
 
-def _notes(scene: Scene, summary: dict[str, Any]) -> Iterator[str]:
+def _notes(scene: Scene, summary: dict[str, Any], last: Stage) -> Iterator[str]:
     """What the user should know about this scene's map."""
     if not scene.grid.has_position:
         yield "The scene has no georeferencing, so its map has no position on the ground."
@@ -128,6 +131,10 @@ def _notes(scene: Scene, summary: dict[str, Any]) -> Iterator[str]:
         yield "The scene has coordinates but no CRS, and so has its map. --crs gives it one."
     if count := summary["fill_pixels"]:
         yield f"Undeclared fill is nodata at {counted(count, 'pixel')}. If it is ground, use --keep-fill."
+    if isinstance(last, Matcher):
+        for row in summary["classes"]:
+            if row["name"] == UNCLASSIFIED and (count := row["pixels"]):
+                yield f"Unclassified at {counted(count, 'pixel')}: {last.unmatched}."
     if share := summary.get("unclassified"):
         amount = f"{share:.2%}" if share >= 1e-4 else "Under 0.01%"
         yield (

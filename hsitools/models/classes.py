@@ -162,7 +162,7 @@ class Classes:
         }
         if self.coverage and (own := self._values[-1]) and own not in self._values[:-1]:
             summary["unclassified"] = float(tally[self.final.values == own].sum() / max(tally.sum(), 1))
-        return summary
+        return summary | ({"measure": self.measure[0]} if self.measure else {})
 
     def to_json(self) -> dict[str, Any]:
         stored = {"legend": self.legend.to_json(), "order": self.order, "only_occurring": self.only_occurring}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hsitools.maps.area import AreaUnit, PixelAreas
+from hsitools.matching import band_depths
 from hsitools.reports.charts import histogram
 from hsitools.reports.pictures import indexed, ramped
 from hsitools.reports.spectra import BandAxis
@@ -20,6 +21,8 @@ MOST_CLASSES = 100
 
 def about_classes(report: ClassReport, areas: PixelAreas | None) -> dict[str, Any]:
     classes = _classes(report, areas)
+    if report.measure:
+        classes.sort(key=lambda row: -row["pixels"])
     hectares = sum(row["hectares"] for row in classes) if areas else None
     return {
         "classes": classes,
@@ -88,10 +91,16 @@ def _classes(report: ClassReport, areas: PixelAreas | None) -> list[dict[str, An
 
 def _spectra(report: ClassReport) -> dict[str, Any]:
     axis, shown = BandAxis(report), commonest(report.counts)
-    mean, spread, library = map(
-        axis.with_gaps, (report.mean[shown], report.spread[shown], _library(report, shown))
-    )
-    x, together = axis.x, axis.chart(1060, 340, "Pixel value", mean)
+    if report.measure:
+        shown = shown[np.argsort(-report.counts[shown].astype(int), kind="stable")]
+    mean, spread = report.mean[shown], report.spread[shown]
+    if report.depths:
+        depths = band_depths(mean, report.wavelengths)
+        mean, spread, library = 1 - depths, np.nan * spread, 1 - _library(report, shown, depths)
+    else:
+        library = _library(report, shown, mean)
+    mean, spread, library = map(axis.with_gaps, (mean, spread, library))
+    x, together = axis.x, axis.chart(1060, 340, "Continuum removed" if report.depths else "Pixel value", mean)
     curves = np.stack([mean - spread, mean, mean + spread, library], axis=1)
     # Materials are matched by shape, which a scale that they all shared would flatten.
     if np.isfinite(library).any():
@@ -121,9 +130,9 @@ def _spectra(report: ClassReport) -> dict[str, Any]:
     }
 
 
-def _library(report: ClassReport, shown: np.ndarray) -> np.ndarray:
-    """These classes' library spectra, as bright as their means, so that the shapes can be compared."""
-    names, mean = report.legend.names, report.mean[shown]
+def _library(report: ClassReport, shown: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """These classes' library spectra, as large as their means, so that the shapes can be compared."""
+    names = report.legend.names
     lacking = np.full(mean.shape[1], np.nan)
     library = np.array([report.spectra.get(names[index], lacking) for index in shown], float).reshape(
         mean.shape

@@ -68,6 +68,7 @@ class ClassReport(Report):
         mean: Each class's mean spectrum (classes, bands); NaN for a class with no sampled pixel.
         spread: Its standard deviation, likewise.
         measure: The name and unit of `confidence`, where that is no probability.
+        depths: Whether the `spectra` are band depths, and were matched as such.
         zero: The value here of the class that is 0 in the map's file, if one is.
     """
 
@@ -78,6 +79,7 @@ class ClassReport(Report):
     mean: np.ndarray
     spread: np.ndarray
     measure: Sequence[str] | None = None
+    depths: bool = False
     zero: int | None = None
 
 

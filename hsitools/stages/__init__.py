@@ -1,6 +1,6 @@
 """Building blocks that methods share. Everything named here is part of the plugin contract."""
 
-from hsitools.matching import comparable, remove_continuum, spectral_angles
+from hsitools.matching import band_depths, comparable, remove_continuum, shapes, spectral_angles
 from hsitools.stages.adam import Adam
 from hsitools.stages.centres import distinct_cmeans, kmeans
 from hsitools.stages.estimator import Affine
@@ -45,6 +45,7 @@ __all__ = [
     "Smoothing",
     "Trees",
     "affine",
+    "band_depths",
     "band_noise",
     "clustering_context",
     "comparable",
@@ -65,6 +66,7 @@ __all__ = [
     "product",
     "remove_continuum",
     "scene_moments",
+    "shapes",
     "signal_components",
     "spectral_angles",
     "squared_distances",

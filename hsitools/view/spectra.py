@@ -15,7 +15,7 @@ from hsitools.io.scenes.block_cache import keeping_blocks
 from hsitools.io.scenes.nodata import offered_bands
 from hsitools.io.scenes.physical import Physical
 from hsitools.io.scenes.survey import SAMPLE, survey
-from hsitools.matching import comparable, remove_continuum, spectral_angles
+from hsitools.matching import band_depths, comparable, remove_continuum, shapes, spectral_angles
 from hsitools.scene import Scene
 from hsitools.view.layers import ClassLayer
 from hsitools.view.mosaic import Mosaic, Tiles, overview
@@ -125,10 +125,10 @@ class Matcher:
 
         placed, notes = on_scene(library, scene), list[str]()
         self.library = placed.take(comparable(placed.spectra, placed.names, notes.append))
-        self.notes, self.wavelengths = (*placed.notes, *notes), scene.wavelengths
+        self.notes, self.bands = (*placed.notes, *notes), np.asarray(placed.band_numbers) - 1
         self.spectra = np.full((len(self.library.names), scene.bands), np.nan)
-        self.spectra[:, np.asarray(placed.band_numbers) - 1] = self.library.spectra
-        self.removed = remove_continuum(self.spectra, scene.wavelengths)
+        self.spectra[:, self.bands] = self.library.spectra
+        self.shapes = [shapes(self.library.spectra, placed.wavelengths, each) for each in (False, True)]
         self.name_by(None)
 
     def name_by(self, field: str | None) -> None:
@@ -136,10 +136,9 @@ class Matcher:
 
     def best(self, values: np.ndarray, continuum: bool = False) -> list[Match]:
         """The nearest spectrum of each of the nearest names."""
-        if continuum:
-            shared = np.where(np.isfinite(self.spectra).any(axis=0), values, np.nan)
-            values = remove_continuum(shared[None], self.wavelengths)[0]
-        angles = spectral_angles(values[None], self.removed if continuum else self.spectra)[0]
+        shared = values[None, self.bands]
+        shared = band_depths(shared, self.library.wavelengths) if continuum else shared
+        angles = spectral_angles(shared, self.shapes[continuum])[0]
         classes, names = self._naming
         order = np.argsort(angles, kind="stable")
         firsts = order[np.sort(np.unique(classes[order], return_index=True)[1])][:MATCHES]

@@ -12,7 +12,7 @@ class Options:
     max_angle: float = option(
         90.0, "Degrees. A pixel that is further from every spectrum is Unclassified.", above=0, at_most=180
     )
-    continuum: bool = option(False, "Compare absorptions alone: divide each spectrum by its convex hull.")
+    continuum: bool = option(False, "Compare the shapes of the absorptions alone, however deep they are.")
 
 
 @hookimpl

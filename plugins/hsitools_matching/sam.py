@@ -8,24 +8,19 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hsitools import Classes, FitData, Matcher, NumpyStage, Stage
-from hsitools.stages import comparable, remove_continuum
+from hsitools.stages import band_depths, comparable, shapes
 from hsitools_matching import Options
 from hsitools_matching.search import Search, prepare
 
 SAMPLE = 4096
+MEASURE = ("angle", "degrees")
 
 
 def fit(data: FitData, options: Options) -> tuple[list[Stage], Classes]:
     library = data.library()
-    spectra = library.spectra.cpu()
-    usable = torch.from_numpy(comparable(spectra.numpy(), library.names, data.note))
-    spectra, classes = spectra[usable], library.classes.cpu()[usable]
-    output = Classes.of_materials(library.class_names, measure=("angle", "degrees"))
-    # For the report: the mean of each class's spectra.
-    sums = torch.zeros(output.channels, spectra.shape[1])
-    means = sums.index_add(0, classes, spectra.nan_to_num()) / sums.index_add(
-        0, classes, 1.0 * ~spectra.isnan()
-    )
+    own, output = library.spectra.cpu().numpy(), Classes.of_materials(library.class_names, MEASURE)
+    compared = shapes(own, data.wavelengths, options.continuum)
+    usable = comparable(own, library.names, data.note, compared if options.continuum else None)
     if options.max_angle < 0.5:
         data.note(f"--max-angle is in degrees. As radians it would be {math.degrees(options.max_angle):.3g}.")
 
@@ -33,20 +28,24 @@ def fit(data: FitData, options: Options) -> tuple[list[Stage], Classes]:
     if options.continuum:
         if data.wavelengths is None:
             data.note("The scene has no wavelengths, so the continuum takes its bands as evenly spaced.")
-        ahead = [ContinuumRemoval(centres=None if data.wavelengths is None else data.wavelengths.tolist())]
-        spectra = torch.from_numpy(remove_continuum(spectra.numpy(), data.wavelengths))
+        ahead = [BandDepths(centres=None if data.wavelengths is None else data.wavelengths.tolist())]
+
+    spectra, classes = torch.from_numpy(compared[usable]), library.classes.cpu()[usable]
+    # For the report: the mean of each class's spectra, where they were measured.
+    measured, sums = torch.from_numpy(np.isfinite(own[usable])), torch.zeros(output.channels, own.shape[1])
+    means = sums.index_add(0, classes, spectra * measured) / sums.index_add(0, classes, 1.0 * measured)
     kept, search = prepare(spectra, data.sample(SAMPLE, ahead).cpu())
-    rest = {"unclassified": output.unclassified, "limit": options.max_angle}
+    rest = {"unclassified": output.unclassified, "limit": options.max_angle, "depths": options.continuum}
     return [*ahead, Angles(classes=classes[kept], references=means, **search, **rest)], output
 
 
-class ContinuumRemoval(NumpyStage):
-    name = "matching.continuum"
+class BandDepths(NumpyStage):
+    name = "matching.depths"
     memory = 8192
     centres: list[float] | None
 
     def compute(self, x: np.ndarray, valid: np.ndarray, *_: np.ndarray) -> np.ndarray:
-        return remove_continuum(x.reshape(-1, x.shape[-1]), self.centres).reshape(x.shape)
+        return band_depths(x.reshape(-1, x.shape[-1]), self.centres).reshape(x.shape)
 
 
 class Angles(Search, Matcher):
@@ -56,6 +55,12 @@ class Angles(Search, Matcher):
     classes: Tensor
     unclassified: int
     limit: float
+
+    @property
+    def unmatched(self) -> str:
+        far = f"are over {self.limit:g}° from every spectrum, or " if self.limit != 90 else ""
+        flat = "no absorption or " if self.depths else ""
+        return f"they {far}have {flat}no value above zero in the bands used, as dark water may"
 
     def forward(self, x: Tensor, valid: Tensor) -> Tensor:
         pixels = normalize(x.flatten(0, 1), dim=1)
@@ -73,7 +78,7 @@ class Angles(Search, Matcher):
         cosines, nearest = self.nearest(pixels := x.flatten(0, 1))
         if measured or self.limit != 90:
             # The arc cosine would round every angle under 0.02° to zero. The chord does not.
-            seen = normalize(pixels * self.masks[self.patterns[nearest]] if self.gaps else pixels, dim=1)
+            seen = normalize(pixels, dim=1)
             chords = torch.linalg.vector_norm(self.spectra.index_select(0, nearest).sub_(seen), dim=1)
             angles = (2 * (chords / 2).clamp_max(1).asin()).rad2deg().where(cosines != 0, torch.nan)
         else:

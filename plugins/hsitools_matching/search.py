@@ -27,39 +27,22 @@ CPU_PRODUCTS, GPU_PRODUCTS = 2**18, 2**25
 
 def prepare(spectra: Tensor, pixels: Tensor) -> tuple[Tensor, dict[str, Any]]:
     """Which of `spectra` (n, band) a `Search` for pixels like these holds, and its keywords."""
-    present, pixels = ~spectra.isnan(), normalize(pixels.double(), dim=1)
-    unit = normalize(spectra.nan_to_num().double(), dim=1, eps=1e-300)
+    unit, pixels = normalize(spectra.double(), dim=1, eps=1e-300), normalize(pixels.double(), dim=1)
     # Of equal spectra only the first is kept. Rounding would share the pixels out among them.
-    kept = torch.from_numpy(np.sort(_distinct(unit.float().where(present, 2))[0]))
-    unit, present = unit[kept], present[kept]
+    rows = unit.float().contiguous().numpy().view(f"V{4 * unit.shape[1]}").ravel()
+    kept = torch.from_numpy(np.sort(np.unique(rows, return_index=True)[1]))
+    unit = unit[kept]
     axes = eigenvectors(unit.T @ unit / len(unit) + pixels.T @ pixels / len(pixels))[0][:, :AXES].T
-    first, patterns = _distinct(present)
-    return kept, {
-        "spectra": unit,
-        "masks": present[first].float(),
-        "patterns": patterns,
-        "axes": axes,
-        "outlines": _outlines(unit, 1, axes),
-        "gaps": not present.all(),
-    }
-
-
-def _distinct(rows: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The index of the first of each distinct row, and which of those each row is."""
-    whole = rows.contiguous().numpy().view(f"V{rows[0].nbytes}").ravel()
-    return np.unique(whole, return_index=True, return_inverse=True)[1:]
+    return kept, {"spectra": unit, "axes": axes, "outlines": _outlines(unit, 1, axes)}
 
 
 class Search(Stage):
-    """`spectra` have unit length and zeros at missing bands. Each has the bands of `masks[patterns]`."""
+    """`spectra` have unit length."""
 
     name = "matching.search"
     spectra: Tensor
-    masks: Tensor
-    patterns: Tensor
     axes: Tensor
     outlines: Tensor
-    gaps: bool
     mean: Tensor
     centred: Tensor
 
@@ -75,8 +58,7 @@ class Search(Stage):
 
     def cosines(self, pixels: Tensor) -> Tensor:
         """Those (n, spectrum) of pixels (n, band), times the pixels' lengths."""
-        products = product(self.centred, pixels, by_pixel=True).T.add_((pixels @ self.mean)[:, None])
-        return products.mul_(self._stretch(pixels)) if self.gaps else products
+        return product(self.centred, pixels, by_pixel=True).T.add_((pixels @ self.mean)[:, None])
 
     def nearest(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """For pixels of any length: that times their largest cosine, and the first spectrum that has it."""
@@ -92,7 +74,7 @@ class Search(Stage):
         return cosines.gather(1, index[:, None])[:, 0], index
 
     def _pruned(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        lengths, count, gaps = torch.linalg.vector_norm(pixels, dim=1), len(self.spectra), self.gaps
+        lengths, count = torch.linalg.vector_norm(pixels, dim=1), len(self.spectra)
         x, spectra, slack = pixels.numpy(), self.spectra.numpy(), ROUNDING * lengths.numpy()
         best, index, rivals = np.empty(len(x), np.float32), np.empty(len(x), np.int64), []
         parts = self.parts(_outlines(pixels, lengths, self.axes).T.contiguous())
@@ -100,10 +82,8 @@ class Search(Stage):
         for part in parts:
             own, every = slice(start, start := start + len(part)), np.arange(len(part))
             bounds = product(outlines, part, by_pixel=True).T.numpy()
-            if gaps:
-                bounds *= (stretch := self._stretch(pixels[own]).numpy())
             index[own] = first = bounds.argmax(1)
-            best[own] = np.vecdot(x[own], spectra.take(first, 0)) * (stretch[every, first] if gaps else 1)
+            best[own] = np.vecdot(x[own], spectra.take(first, 0))
             bounds[every, first] = -np.inf
             found = np.flatnonzero(bounds >= (best[own] - slack[own])[:, None])
             if len(found) * SINGLE_COST > bounds.size:
@@ -111,19 +91,13 @@ class Search(Stage):
                 found = found[:0]
             rows, columns = np.divmod(found + own.start * count, count)
             cosines = np.vecdot(x.take(rows, 0), spectra.take(columns, 0))
-            rivals.append((rows, columns, cosines * stretch.take(found) if gaps else cosines))
+            rivals.append((rows, columns, cosines))
 
         (rows, columns, cosines), tried = map(np.concatenate, zip(*rivals, strict=True)), best.copy()
         np.maximum.at(best, rows, cosines)
         index[best > tried] = count
         np.minimum.at(index, rows[won := cosines == best[rows]], columns[won])
         return torch.from_numpy(best), torch.from_numpy(index)
-
-    def _stretch(self, pixels: Tensor) -> Tensor:
-        """How many times (n, spectrum) a pixel is as long as on just the bands of each spectrum."""
-        squares = normalize(pixels, dim=1).square_()
-        stretch = product(self.masks, squares, by_pixel=True).T.clamp_min_(1e-30).rsqrt_()
-        return stretch.gather(1, self.patterns.expand(len(pixels), -1))
 
 
 def _outlines(spectra: Tensor, lengths: Tensor | float, axes: Tensor) -> Tensor:

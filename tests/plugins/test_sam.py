@@ -32,11 +32,11 @@ def mapped(scene, spectra, names=None, fields=None, **options):
 
 
 def angles_by_spy(values, spectra):
-    """Each spectrum on its own bands."""
-    own = [
-        (values[..., has].astype(float), one[None, has]) for one in spectra if (has := ~np.isnan(one)).any()
-    ]
-    return np.degrees(np.dstack([spectral.spectral_angles(*pair) for pair in own]))
+    """On the bands that half of the spectra have, with their gaps bridged. The scenes' bands are even."""
+    bands = np.flatnonzero(np.isfinite(spectra).mean(axis=0) >= 0.5)
+    values, spectra = values[..., bands], spectra[:, bands]
+    filled = np.array([np.interp(bands, bands[one == one], one[one == one]) for one in spectra])
+    return np.degrees(spectral.spectral_angles(values.astype(float), filled))
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_odd_spectra_never_win_and_odd_pixels_get_no_name():
         hsitools.load_model("m.model").predict(scene.cube(), keep_fill=True), labels
     )
     assert legend[10] == "Unclassified" and np.isnan(angles[5, 5]) and angles[6, 6] > 90
-    assert "above zero are left out: m0, m2." in notes and "bands are left out: m3." in notes
+    assert "above zero are left out: m0, m2." in notes and "24 bands are left out: m3." in notes
 
 
 def test_a_field_gathers_spectra_into_classes():
@@ -125,5 +125,5 @@ def test_continuum_removal_sees_past_a_slope():
     assert (mapped(scene, spectra)[0] == 2).all()
     labels, angles, _, _ = mapped(scene, spectra, continuum=True)
     np.testing.assert_array_equal(labels, scene.truth)
-    removed = (spectral.remove_continuum(values.astype(float), nm) for values in (scene.values, spectra))
-    np.testing.assert_allclose(angles, angles_by_spy(*removed).min(2), atol=1e-3)
+    depths = (1 - spectral.remove_continuum(values.astype(float), nm) for values in (scene.values, spectra))
+    np.testing.assert_allclose(angles, angles_by_spy(*depths).min(2), atol=5e-3)

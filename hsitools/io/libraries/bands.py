@@ -1,6 +1,8 @@
 """A library on the bands of a scene, and in its units."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +23,18 @@ from hsitools.io.libraries.units import (
 from hsitools.resampling import band_widths, resample, resampling_matrix
 from hsitools.wording import counted, some
 
+PIXELS = 5000
 ALIKE = 0.15  # A spectrum this near a pixel, as a share of its own length, could be from that scene.
 _SCALE_WORDS = {1: "reflectance from 0 to 1", 100: "percent", 10_000: "reflectance × 10,000"}
+
+
+class Sample(NamedTuple):
+    """`pixels` (n, band), scaled as the file declares, in the bands with these `numbers` from 1."""
+
+    pixels: np.ndarray
+    numbers: np.ndarray
+    wavelengths: np.ndarray | None
+    fwhm: np.ndarray | None
 
 
 def on_bands(
@@ -32,6 +44,8 @@ def on_bands(
     band_numbers: ArrayLike,
     band_count: int,
     sample: np.ndarray,
+    whole: Sample | None = None,
+    materials: Sequence[str] = (),
 ) -> Library:
     """The library resampled to some bands of a scene, and in its units. `notes` says what was done.
 
@@ -44,19 +58,54 @@ def on_bands(
         band_numbers: Their numbers in the scene, from 1.
         band_count: How many bands the scene has in all.
         sample: Pixels (m, band) in those bands, with the scale and offset that the file declares applied.
+        whole: Pixels in all of the file's good bands, if those are more. They tell the scene's units, since
+            a few bands can hide that it is radiance, or be dark enough to pass for another scale.
+        materials: Those to keep, as `Library.only` takes them. All the spectra tell the library's units.
     """
     numbers = np.asarray(band_numbers, int)
     centres = None if wavelengths is None else np.asarray(wavelengths, float)
     widths = None if fwhm is None else np.asarray(fwhm, float)
-    if centres is None or library.wavelengths is None:
-        placed = _by_number(library, numbers, band_count, scene_has_wavelengths=centres is not None)
-    else:
-        placed = _by_wavelength(library, library.wavelengths, centres, widths, numbers)
-    placed = _covering(replace(placed, band_numbers=numbers), library, centres)
-    native = library.wavelengths is None or centres is None or _shares_bands(library.wavelengths, centres)
-    known = placed.wavelengths if centres is None else centres
-    placed = _in_scene_units(placed, np.asarray(sample, float), known, native)
+    own, chosen = Sample(np.asarray(sample, float), numbers, centres, widths), library.only(materials)
+    placed = _covering(_placed(chosen, own, band_count), chosen, centres)
+
+    judged, evidence = placed, own
+    if whole or materials:
+        wide = _on_sample(library, whole or own, own, band_count)
+        if (present := np.isfinite(wide.spectra).any(axis=1)).any():
+            judged, evidence = wide.take(present), whole or own
+    known = evidence.wavelengths
+    native = library.wavelengths is None or known is None or _shares_bands(library.wavelengths, known)
+    known = judged.wavelengths if known is None else known
+    placed = _in_scene_units(placed, judged, evidence.pixels, known, native)
     return replace(placed, wavelengths=centres, fwhm=widths)
+
+
+def usual_bands(spectra: np.ndarray) -> np.ndarray:
+    """The bands that half of the spectra (n, band) have: those in which the others' gaps may be filled."""
+    shares = np.isfinite(spectra).mean(axis=0)
+    return shares >= min(0.5, shares.max())
+
+
+def _placed(library: Library, on: Sample, band_count: int) -> Library:
+    if on.wavelengths is None or library.wavelengths is None:
+        placed = _by_number(library, on.numbers, band_count, scene_has_wavelengths=on.wavelengths is not None)
+    else:
+        placed = _by_wavelength(library, library.wavelengths, on.wavelengths, on.fwhm, on.numbers)
+    return replace(placed, band_numbers=on.numbers)
+
+
+def _on_sample(library: Library, whole: Sample, own: Sample, band_count: int) -> Library:
+    """On the bands of `whole`. A library that is matched by number may have just those of `own`."""
+    by_number = whole.wavelengths is None or library.wavelengths is None
+    if not by_number or library.spectra.shape[1] == band_count:
+        return _placed(library, whole, band_count)
+    placed, same = _placed(library, own, band_count), whole.numbers[:, None] == own.numbers
+
+    def widened(values: np.ndarray) -> np.ndarray:
+        return np.where(same.any(axis=1), values[..., same.argmax(axis=1)], np.nan)
+
+    centres = None if placed.wavelengths is None else widened(placed.wavelengths)
+    return replace(placed, spectra=widened(placed.spectra), wavelengths=centres, band_numbers=whole.numbers)
 
 
 def _shares_bands(source: np.ndarray, centres: np.ndarray) -> bool:
@@ -134,22 +183,25 @@ def _span(wavelengths: np.ndarray) -> str:
 
 
 def _in_scene_units(
-    library: Library, sample: np.ndarray, wavelengths: np.ndarray | None, native: bool
+    library: Library, judged: Library, sample: np.ndarray, wavelengths: np.ndarray | None, native: bool
 ) -> Library:
-    """`native` says that the library came on the scene's own bands, as spectra taken from it do."""
+    """`judged` is the library on the bands of `sample`.
+
+    `native` says that it came on the scene's own bands, as spectra taken from the scene do.
+    """
     sample = sample[brightness(sample) > 0]
-    sample = sample[:: max(1, len(sample) // 5000)]
+    sample = sample[:: max(1, len(sample) // PIXELS)]
     if not len(sample):
         return library
-    is_radiance = _require_one_quantity(library, sample, wavelengths)
-    own_level, scene_level = level(library.spectra), level(sample)
-    if library.units != REFLECTANCE and _from_scene(library.spectra, sample):
+    is_radiance = _require_one_quantity(judged, sample, wavelengths)
+    own_level, scene_level = level(judged.spectra), level(sample)
+    if library.units != REFLECTANCE and _from_scene(judged.spectra, sample):
         return library
-    own = 1 if library.units == REFLECTANCE else full_scale(library.spectra, wavelengths)
+    own = 1 if library.units == REFLECTANCE else full_scale(judged.spectra, wavelengths)
     scene = None if is_radiance else _scene_scale(sample, wavelengths)
     if own and scene and library.units in (REFLECTANCE, None):
         # Like spectra of like size are in one unit, though a boundary between two scales may part them.
-        alike = is_water(library.spectra, wavelengths) == is_water(sample, wavelengths)
+        alike = is_water(judged.spectra, wavelengths) == is_water(sample, wavelengths)
         if own == scene or (library.units is None and alike and 1 / 3 < own_level / scene_level < 3):
             return library
         units = REFLECTANCE if scene == 1 else None

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -82,12 +84,29 @@ class Library:
             raise HsiError(f"{error}\n{self._choices()}") from None
 
     def text(self, field: str) -> list[str]:
-        """A field's cells. Its name may be given in any case, and `name` is always a field."""
-        fields = {"name": self.names, **self.fields}
+        """A field's cells. Its name may be given in any case."""
+        fields = self._all_fields()
         alike = [key for key in fields if key.casefold() == field.strip().casefold()]
         if not alike:
             raise HsiError(f"{self.name} has no field {field!r}. {self._choices()}")
         return fields[field if field in fields else alike[-1]]
+
+    def only(self, materials: Sequence[str]) -> Library:
+        """The spectra with one of `materials` in a field, in any case. `*` stands for any text."""
+        if not materials:
+            return self
+        cells = list(zip(*self._all_fields().values(), strict=True))
+        kept = np.zeros(len(cells), bool)
+        for material in materials:
+            pattern = re.compile(".*".join(map(re.escape, material.strip().split("*"))), re.IGNORECASE)
+            found = [any(cell and pattern.fullmatch(cell) for cell in row) for row in cells]
+            if not any(found):
+                known = {cell.casefold(): cell for row in cells for cell in row}
+                near = [known[cell] for cell in get_close_matches(material.casefold(), known)]
+                hint = f"The nearest are: {some(near)}." if near else "`hsitools info --json` lists them."
+                raise HsiError(f"{self.name} has no material {material!r}. {hint}")
+            kept |= found
+        return self.take(kept)
 
     def take(self, rows: Sequence[int] | np.ndarray) -> Library:
         """Some of the spectra, by index or by a mask, with their names and fields."""
@@ -99,8 +118,20 @@ class Library:
     def noting(self, *notes: str) -> Library:
         return replace(self, notes=(*self.notes, *notes))
 
+    def _all_fields(self) -> dict[str, list[str]]:
+        """Every library has `name`, and `material`: the name's first word, unless the file says otherwise."""
+        own = any(key.casefold() == "material" for key in self.fields)
+        return {"name": self.names, **({} if own else {"material": first_words(self.names)}), **self.fields}
+
     def _choices(self) -> str:
-        return f"Its fields are: {some(list(dict.fromkeys(['name', *self.fields])), 30)}."
+        return f"Its fields are: {some(list(self._all_fields()), 30)}."
+
+
+def first_words(names: Sequence[str]) -> list[str]:
+    """The first word of each name. Those that differ only in case are spelt as the first of them."""
+    spellings: dict[str, str] = {}
+    words = ((name.split() or [""])[0] for name in names)
+    return [spellings.setdefault(word.casefold(), word) for word in words]
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hsitools.errors import HsiError
 from hsitools.identity import file_state
-from hsitools.io.libraries.library import REFLECTANCE, Library
+from hsitools.io.libraries.library import REFLECTANCE, Library, first_words
 from hsitools.io.libraries.numbers import nanometres, read_columns, read_numbers
 from hsitools.io.libraries.text import read_lines
 from hsitools.wording import some
@@ -86,7 +86,7 @@ def _library(
         [" ".join(name.split()) or path.stem],
         wavelengths,
         fwhm,
-        {"material": (name.split() or [""])[:1], "instrument": [instrument]},
+        {"material": first_words([name]), "instrument": [instrument]},
         (str(path), *files),
         units="transmittance" if kind == "TRAN" else REFLECTANCE,
     )

@@ -156,7 +156,7 @@ def test_classes_and_numbers():
     assert (index.tolist(), names) == ([0, 1, 0, 1, 2], ["soil", "plant", "c"])
     assert library.classes("name")[0].tolist() == [0, 1, 0, 2, 3]
     np.testing.assert_array_equal(library.numbers("N"), [1.5, np.nan, np.nan, -2, 0])
-    with pytest.raises(HsiError, match=r"no field 'kind'. Its fields are: name, Class, N\."):
+    with pytest.raises(HsiError, match=r"no field 'kind'. Its fields are: name, material, Class, N\."):
         library.classes("kind")
     with pytest.raises(HsiError, match=r"(?s)'soil' is not a number.*Its fields are"):
         library.numbers("Class")
