@@ -38,7 +38,8 @@ def write_the_reader_s_own_files():
     """Stand-ins, made from the sample, for a library, field plots and a scan with its references."""
     cube, random = hsitools.open_cube("scene.tif"), np.random.default_rng(0)
     counts, header = cube.transpose("y", "x", ...).values, {"wavelength": cube.wavelength.values.tolist()}
-    names = {"spectra names": [f"mineral {number}" for number in range(8)]}
+    minerals = ("Kaolinite", "Alunite", "Calcite", "Talc")
+    names = {"spectra names": [f"{name} {n}" for name in minerals for n in (1, 2)]}
     spectral.envi.SpectralLibrary(counts[::20, 70], header | names).save("minerals")
     rows, columns = random.integers(145, size=(2, 60))
     with rasterio.open("scene.tif") as scene:

@@ -38,7 +38,8 @@ def test_each_cluster_gets_its_material_and_the_table_reads_back(cli, read, scen
     cli("relabel work/map.tif l.csv -o same.tif")
     np.testing.assert_array_equal(read("same.tif"), labels)
     printed = cli("legend same.tif --library library.csv --label-field kind --continuum").output
-    assert printed.count("a (0.0°), b (") == printed.count("b (0.0°), a (") == 2
+    assert (printed.count("a (0.0°), b ("), printed.count("b (0.0°), a (")) == (1, 2)
+    assert "no absorption are left out: =m1." in printed
 
 
 def test_the_scene_is_found_beside_the_map_or_asked_for(cli, scene):
