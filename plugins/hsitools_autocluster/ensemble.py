@@ -127,7 +127,7 @@ class Member(NamedTuple):
 class Plain(NamedTuple):
     """k-means on the spectra, to whose distances `metric` (d, d) takes the components of the `mosaic`.
 
-    In a few bands, haze is as strong a component as any ground, and the mixtures spend clusters on it.
+    With few bands, the components weigh every band alike, however little the ground varies in it.
     """
 
     mosaic: Mosaic

@@ -6,6 +6,7 @@ import pytest
 import rasterio
 import torch
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.ndimage import gaussian_filter
 from scipy.stats import multivariate_t
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
@@ -13,7 +14,7 @@ from sklearn.mixture import GaussianMixture
 import hsitools
 from hsitools.testing import synthetic_scene
 from hsitools_autocluster.anchors import merge, ward
-from hsitools_autocluster.consensus import consensus
+from hsitools_autocluster.consensus import consensus, linked
 from hsitools_autocluster.mixture import (
     FLOOR,
     FREEDOM,
@@ -177,6 +178,22 @@ def test_the_consensus_is_right_where_every_member_errs():
     assert consensus([truth // 2], 4) is None
 
 
+def test_groups_are_linked_as_their_pixels_would_be():
+    random = np.random.default_rng(0)
+    points, sizes = random.normal(size=(40, 6)), random.integers(1, 6, 40)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    expected = fcluster(linkage(points.repeat(sizes, 0), "average", "cosine"), 7, "maxclust")
+    clusters = linked(torch.from_numpy(points), torch.from_numpy(sizes).double(), 7)
+    assert adjusted_rand_score(expected, clusters.numpy().repeat(sizes)) == 1
+
+
+def test_a_blurred_scene_of_few_bands_is_smoothed_slightly_and_voted_on():
+    scene = synthetic_scene(96, 96, bands=6, noise=600)
+    values = gaussian_filter(scene.values.astype("float32"), (1, 1, 0))
+    model, _ = mapped(replace(scene, values=values))
+    assert [stage.halo for stage in model.stages] == [0, 3, 0, 3]
+
+
 def test_neighbours_stay_in_their_window_and_off_nodata():
     rows, columns = np.indices((400, 400))
     values = np.stack([rows, columns], -1).astype("float32") + 1
@@ -237,8 +254,8 @@ def test_errors_are_commoner_at_low_confidence(tmp_path):
     labels, confidence, truth = labels[truth > 0], confidence[truth > 0], truth[truth > 0]
     commonest = np.array([np.bincount(truth[labels == value], minlength=1).argmax() for value in range(17)])
     fifths = np.array_split((commonest[labels] != truth)[confidence.argsort()], 5)
-    assert fifths[0].mean() > 1.5 * fifths[-1].mean()
-    assert (confidence > 0.99).mean() < 0.5
+    assert fifths[0].mean() > 2.5 * fifths[-1].mean()
+    assert (confidence > 0.99).mean() < 0.2
 
 
 def read_band(path):
@@ -247,7 +264,8 @@ def read_band(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "k", "least"), [("salinas-a", 6, 0.8), ("jasper-ridge", 4, 0.8), ("muufl", 8, 0.68)]
+    ("name", "k", "least"),
+    [("salinas-a", 6, 0.83), ("jasper-ridge", 4, 0.83), ("muufl", 8, 0.68), ("north-carolina", 6, 0.7)],
 )
 def test_real_scenes(real_data, name, k, least):
     folder = real_data / "scenes" / name
