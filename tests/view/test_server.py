@@ -4,10 +4,10 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-import psutil
 import pytest
 
 import hsitools
@@ -54,8 +54,12 @@ def test_every_route_needs_the_token_and_its_own_host_and_origin(viewer):
 
 def test_it_listens_on_loopback_alone_until_it_is_closed(viewer):
     def listening():
-        own = [one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"]
-        return [address.ip for address in own if address.port == urlsplit(viewer.url).port]
+        """A server on all addresses would answer on the second too."""
+        found = []
+        for address in ("127.0.0.1", "127.0.0.2"):
+            with suppress(OSError), socket.create_connection((address, urlsplit(viewer.url).port), 1):
+                found.append(address)
+        return found
 
     assert listening() == ["127.0.0.1"] and f'src="{viewer.url}"' in viewer._repr_html_()
     viewer.close()

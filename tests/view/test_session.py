@@ -3,6 +3,7 @@
 import csv
 import queue
 import shlex
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -205,7 +206,9 @@ def test_the_saved_map_is_what_was_shown_and_its_command_makes_it_again(session,
     np.testing.assert_array_equal(saved.palette[labels][2:], layer.palette()[SCENE.truth][2:])
     assert not layer.unsaved and "'=1+1" in Path("-it's $HOME.csv").read_text("utf-8")
     Path("-it's $HOME.tif").unlink()
-    assert CliRunner().invoke(main, shlex.split(session.command)[1:]).exit_code == 0
+    # On Windows it is for PowerShell, which doubles a quote.
+    words = shlex.split(session.command.replace("it''s", "it'\"'\"'s"))
+    assert CliRunner().invoke(main, words[1:]).exit_code == 0
     np.testing.assert_array_equal(read("./-it's $HOME.tif"), labels)
 
 
@@ -252,14 +255,14 @@ def test_a_map_from_elsewhere_hides_none_of_the_folder(tmp_path_factory):
 def test_nothing_is_written_outside_the_folder_or_over_an_input(session, tmp_path_factory):
     outside = tmp_path_factory.mktemp("outside")
     names = [f"../{outside.name}/a.tif", str(outside / "a.tif")]
-    try:
+    # Windows makes links only for privileged users.
+    with suppress(OSError):
         Path("link").symlink_to(outside)
+    if Path("link").is_symlink():
         Path("b.csv").symlink_to(outside / "b.csv")
         Path("scene_view").symlink_to(outside)
         names += ["link/a.tif", "b.tif"]
         assert "writes only within" in outcome(session, lambda: training.cluster(session, "kmeans", 4))
-    except OSError:
-        pass
     for name in names:
         assert "writes only within" in outcome(session, lambda name=name: saving.save_map(session, name))
     for name, error in {
