@@ -66,9 +66,11 @@ class Reference:
         dark = np.percentile(self.spectra.double().numpy(), 10, axis=0) * spread + middle
         others = [Level(gain, dark - gain * np.percentile(y, 10, axis=0)), unchanged]
         found = [*starts, *(self._refined(y, start) for start in starts + others)]
-        if len(middle) >= MANY_BANDS:
-            found.append(self._refined(y, starts[0], both_ways=True))
-        return min(found, key=misfit)
+        if len(middle) < MANY_BANDS:
+            return min(found, key=misfit)
+        found.append(self._refined(y, starts[0], both_ways=True))
+        # Shrinking is enough to make such a scene familiar, so that counts for nothing.
+        return min(found, key=lambda level: misfit(level)[1])
 
     def _refined(self, y: np.ndarray, level: Level, both_ways: bool = False) -> Level:
         """Pair each pixel with the nearest training one, fit each band's line to the pairs, and repeat.
