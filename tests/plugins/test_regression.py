@@ -67,10 +67,10 @@ def test_a_process_leaves_out_a_group_as_a_fit_without_it_would(centres):
             (covariance + noise * torch.eye(60))[own][:, own], y[own]
         )
 
-    assert cross @ weights == pytest.approx(predicted(groups >= 0), abs=1e-5)
+    np.testing.assert_allclose(cross @ weights, predicted(groups >= 0), atol=1e-5)
     for group in (0, 54):
         own = groups == group
-        assert left_out[own] == pytest.approx((y - predicted(~own))[own], abs=1e-5)
+        np.testing.assert_allclose(left_out[own], (y - predicted(~own))[own], atol=1e-5)
     if centres == 60:
         peer = GaussianProcessRegressor(Matern(3**0.5, nu=1.5), alpha=noise, optimizer=None).fit(z, y)
         assert (cross @ weights).numpy() == pytest.approx(peer.predict(z), abs=1e-5)
