@@ -203,6 +203,7 @@ class Trial:
 
 
 def _splits(given: Any, entrants: list[Entrant]) -> list[Split]:
+    listed: list[Any]
     listed = [given] if isinstance(given, str | float | Integral) else list(() if given is None else given)
     learners = [entrant.name for entrant in entrants if not entrant.clusters]
     splits = list(dict.fromkeys(map(Split.parse, listed or (USUAL_SPLITS if learners else [ALL]))))

@@ -102,7 +102,8 @@ def command(ctx: click.Context, form: str, as_json: bool, quiet: bool, **_: Any)
     }
     # Bare names may share one --method.
     texts = [part for text in options["methods"] for part in ([text] if " -" in text else text.split(","))]
-    result = benchmark(**options | {"methods": list(map(method_of, texts))}, progress=not quiet)
+    options["methods"] = list(map(method_of, texts))
+    result = benchmark(**options, progress=not quiet)
 
     if as_json:
         print_json(result.as_dict())
