@@ -27,6 +27,12 @@ def spectral_angles(first: ArrayLike, second: ArrayLike) -> np.ndarray:
         return np.degrees(np.arccos((first @ second.T / lengths).clip(-1, 1)))
 
 
+def usual_bands(spectra: np.ndarray) -> np.ndarray:
+    """The bands that half of the spectra (n, band) have: those in which the others' gaps may be filled."""
+    shares = np.isfinite(spectra).mean(axis=0)
+    return shares >= min(0.5, shares.max())
+
+
 def comparable(
     spectra: np.ndarray, names: Sequence[str], note: Callable[[str], object], depths: np.ndarray | None = None
 ) -> np.ndarray:
@@ -42,9 +48,9 @@ def comparable(
     if (most := counts[positive].max()) < 2:
         raise HsiError("An angle needs two bands or more, and the library shares one with the scene.")
     least = min(max(FEWEST_BANDS, -(-most // 2)), most)
-    if not positive.all():
-        note(f"Spectra with no value above zero are left out: {some(list(compress(names, ~positive)))}.")
-    if (scraps := positive & (counts < least)).any():
+    if (dark := ~positive & (counts > 0)).any():
+        note(f"Spectra with no value above zero are left out: {some(list(compress(names, dark)))}.")
+    if (scraps := ~dark & (counts < least)).any():
         note(
             f"Spectra with fewer than {least} of the {spectra.shape[1]} bands are left out: "
             f"{some(list(compress(names, scraps)))}. To use them, choose their range with --wavelengths."
@@ -66,7 +72,7 @@ def shapes(spectra: np.ndarray, wavelengths: ArrayLike | None, continuum: bool) 
     filled = band_depths(spectra, wavelengths) if continuum else spectra.copy()
     centres = np.arange(spectra.shape[1]) if wavelengths is None else np.asarray(wavelengths, float)
     order = np.argsort(centres, kind="stable")
-    for row in np.flatnonzero((missing := np.isnan(filled)).any(axis=1)):
+    for row in np.flatnonzero((missing := np.isnan(filled)).any(axis=1) & ~missing.all(axis=1)):
         known = order[~missing[row, order]]
         filled[row, missing[row]] = np.interp(centres[missing[row]], centres[known], filled[row, known])
     return filled
@@ -79,9 +85,8 @@ def band_depths(spectra: ArrayLike, wavelengths: ArrayLike | None = None) -> np.
     A spectrum with no positive value has no absorption.
     """
     ratios = remove_continuum(spectra, wavelengths)
-    depths = (ratios > 0).any(axis=1, keepdims=True) - ratios
-    depths[depths < SHALLOWEST] = 0
-    return depths
+    depths = np.subtract(np.fmax.reduce(ratios, axis=1, keepdims=True), ratios, out=ratios)
+    return np.multiply(depths, depths >= SHALLOWEST, out=depths)
 
 
 def remove_continuum(spectra: ArrayLike, wavelengths: ArrayLike | None = None) -> np.ndarray:

@@ -14,7 +14,7 @@ from hsitools.io.files.atomic import PathLike
 from hsitools.maps.open import Map, open_map
 from hsitools.maps.origin import input_options, named_scene
 from hsitools.maps.table import check_table_output, measure_classes, write_table
-from hsitools.matching import band_depths, comparable, shapes, spectral_angles
+from hsitools.matching import band_depths, comparable, shapes, spectral_angles, usual_bands
 
 if TYPE_CHECKING:
     from hsitools.extraction.zones import Members
@@ -115,7 +115,7 @@ def _members(source: Map) -> Iterator[Members]:
 
 def on_scene(library: Library, scene: Scene, materials: Sequence[str] = ()) -> Library:
     """The library, or its `materials`, on the good bands that it shares with the scene, and in its units."""
-    from hsitools.io.libraries.bands import on_bands, usual_bands
+    from hsitools.io.libraries.bands import on_bands
     from hsitools.io.scenes.library_sample import good_sample, whole_sample
     from hsitools.io.scenes.survey import survey
 

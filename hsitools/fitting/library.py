@@ -9,15 +9,16 @@ from hsitools.contract.task import TASKS
 from hsitools.fitting.data import FitData, Spectra
 from hsitools.fitting.pool import Pool
 from hsitools.fitting.recipe import Recipe
-from hsitools.io.libraries.bands import on_bands, usual_bands
+from hsitools.io.libraries.bands import on_bands
 from hsitools.io.scenes.library_sample import whole_sample
+from hsitools.matching import usual_bands
 from hsitools.models.compatibility import PIXELS
 
 
 def with_library(pool: Pool, data: FitData, recipe: Recipe) -> tuple[Pool, FitData]:
     """The pool and the data without the bands that the library lacks, and with its spectra.
 
-    Except to unmix, a band must be in half of the spectra, since the others' gaps are filled in.
+    To learn targets, a band must be in half of the spectra, since the others' gaps are filled in.
     """
     assert recipe.library is not None
     bands, task = pool.bands, TASKS[recipe.method.task]
@@ -26,7 +27,7 @@ def with_library(pool: Pool, data: FitData, recipe: Recipe) -> tuple[Pool, FitDa
     library = on_bands(
         recipe.library, bands.wavelengths, bands.fwhm, bands.numbers, bands.count, sample, whole, materials
     )
-    kept = np.isfinite(library.spectra).any(axis=0) if task.endmembers else usual_bands(library.spectra)
+    kept = usual_bands(library.spectra) if task.targets else np.isfinite(library.spectra).any(axis=0)
     library = library.take(np.isfinite(library.spectra[:, kept]).any(axis=1))
     pool = pool.without(dict.fromkeys(np.flatnonzero(~kept).tolist(), "not in the library"))
     classes, names = library.classes(None if task.targets == "numbers" else recipe.shared.label_field)

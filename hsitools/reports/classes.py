@@ -95,7 +95,8 @@ def _spectra(report: ClassReport) -> dict[str, Any]:
         shown = shown[np.argsort(-report.counts[shown].astype(int), kind="stable")]
     mean, spread = report.mean[shown], report.spread[shown]
     if report.depths:
-        depths = band_depths(mean, report.wavelengths)
+        compared = np.isfinite(np.array(list(report.spectra.values()), float)).any(axis=0)
+        depths = band_depths(np.where(compared, mean, np.nan), report.wavelengths)
         mean, spread, library = 1 - depths, np.nan * spread, 1 - _library(report, shown, depths)
     else:
         library = _library(report, shown, mean)

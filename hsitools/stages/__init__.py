@@ -1,6 +1,6 @@
 """Building blocks that methods share. Everything named here is part of the plugin contract."""
 
-from hsitools.matching import band_depths, comparable, remove_continuum, shapes, spectral_angles
+from hsitools.matching import band_depths, comparable, remove_continuum, shapes, spectral_angles, usual_bands
 from hsitools.stages.adam import Adam
 from hsitools.stages.centres import distinct_cmeans, kmeans
 from hsitools.stages.estimator import Affine
@@ -70,6 +70,7 @@ __all__ = [
     "signal_components",
     "spectral_angles",
     "squared_distances",
+    "usual_bands",
     "whitening",
     "without_spikes",
 ]

@@ -8,35 +8,49 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hsitools import Classes, FitData, Matcher, NumpyStage, Stage
-from hsitools.stages import band_depths, comparable, shapes
+from hsitools.stages import band_depths, comparable, shapes, usual_bands
 from hsitools_matching import Options
 from hsitools_matching.search import Search, prepare
 
 SAMPLE = 4096
-MEASURE = ("angle", "degrees")
 
 
 def fit(data: FitData, options: Options) -> tuple[list[Stage], Classes]:
     library = data.library()
-    own, output = library.spectra.cpu().numpy(), Classes.of_materials(library.class_names, MEASURE)
-    compared = shapes(own, data.wavelengths, options.continuum)
+    output = Classes.of_materials(library.class_names, measure=("angle", "degrees"))
+    bands = usual_bands(whole := library.spectra.cpu().numpy())
+    own, centres = whole[:, bands], None if data.wavelengths is None else data.wavelengths[bands]
+    compared = shapes(own, centres, options.continuum)
     usable = comparable(own, library.names, data.note, compared if options.continuum else None)
     if options.max_angle < 0.5:
         data.note(f"--max-angle is in degrees. As radians it would be {math.degrees(options.max_angle):.3g}.")
 
     ahead: list[Stage] = []
+    if not bands.all():
+        data.note(f"Most spectra lack {(~bands).sum()} of the {len(bands)} bands, so those are not compared.")
+        ahead.append(SomeBands(bands=np.flatnonzero(bands)))
     if options.continuum:
-        if data.wavelengths is None:
+        if centres is None:
             data.note("The scene has no wavelengths, so the continuum takes its bands as evenly spaced.")
-        ahead = [BandDepths(centres=None if data.wavelengths is None else data.wavelengths.tolist())]
+        ahead.append(BandDepths(centres=None if centres is None else centres.tolist()))
 
     spectra, classes = torch.from_numpy(compared[usable]), library.classes.cpu()[usable]
     # For the report: the mean of each class's spectra, where they were measured.
     measured, sums = torch.from_numpy(np.isfinite(own[usable])), torch.zeros(output.channels, own.shape[1])
-    means = sums.index_add(0, classes, spectra * measured) / sums.index_add(0, classes, 1.0 * measured)
+    means = torch.full((output.channels, len(bands)), torch.nan)
+    counts = sums.index_add(0, classes, 1.0 * measured)
+    means[:, bands] = sums.index_add(0, classes, spectra * measured) / counts
     kept, search = prepare(spectra, data.sample(SAMPLE, ahead).cpu())
     rest = {"unclassified": output.unclassified, "limit": options.max_angle, "depths": options.continuum}
     return [*ahead, Angles(classes=classes[kept], references=means, **search, **rest)], output
+
+
+class SomeBands(Stage):
+    name = "matching.bands"
+    bands: Tensor
+
+    def forward(self, x: Tensor, valid: Tensor) -> Tensor:
+        return x.index_select(-1, self.bands)
 
 
 class BandDepths(NumpyStage):

@@ -39,7 +39,7 @@ for name in ("salinas-a", "jasper-ridge", "muufl", "potsdam"):
 
 # Every other sample of each mineral is mixed with featureless soil, and the library lacks those samples.
 usgs = hsitools.open_library(FOLDER / "libraries/usgs-envi/s06av95a_envi.sli")
-words, nm = [name.split() for name in usgs.name.values], usgs.wavelength.values
+words, nm = [name.split() for name in usgs["name"].values], usgs.wavelength.values
 samples = [name[:2] for name in words if name[0] in MINERALS]
 tested = [
     [mineral, sample]

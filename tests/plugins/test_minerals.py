@@ -95,12 +95,15 @@ def test_a_spectrum_does_not_win_by_the_bands_that_it_lacks(continuum, gap, read
     assert [names[0] for names in best(scene, given, continuum=continuum, **SWIR)] == [NAMES[0]] * 2
 
 
-def test_bands_that_most_spectra_lack_are_dropped(read):
-    scene = scene_of(np.vstack([MINERALS, SOIL]))
-    spectra = np.vstack([np.where(NM < 2000, np.nan, MINERALS), SOIL])
-    result = run(scene, library(spectra, [*NAMES, "soil"]))
-    assert len(result["dropped_bands"]) == (NM < 2000).sum()
-    np.testing.assert_array_equal(read("m.tif"), scene.truth)
+@pytest.mark.parametrize("continuum", [False, True])
+def test_bands_that_most_spectra_lack_are_not_compared(continuum, read):
+    scene, visible = diluted(1), np.where(NM < 1000, SOIL, np.nan)
+    spectra = np.vstack([np.where(NM < 2000, np.nan, MINERALS), SOIL, visible])
+    result = run(scene, library(spectra, [*NAMES, "soil", "visible"]), continuum=continuum, report="r.html")
+    notes, compared = " ".join(result["notes"]), scene.truth <= 4 - continuum
+    assert "Most spectra lack 160 of the 206 bands" in notes and "46 bands are left out: visible." in notes
+    np.testing.assert_array_equal(read("m.tif")[compared], scene.truth[compared])
+    np.testing.assert_array_equal(hsitools.load_model("m.model").predict(scene.cube()), read("m.tif"))
 
 
 @pytest.mark.parametrize("chosen", [SWIR, {"bands": "165-200"}])

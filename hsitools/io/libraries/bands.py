@@ -80,12 +80,6 @@ def on_bands(
     return replace(placed, wavelengths=centres, fwhm=widths)
 
 
-def usual_bands(spectra: np.ndarray) -> np.ndarray:
-    """The bands that half of the spectra (n, band) have: those in which the others' gaps may be filled."""
-    shares = np.isfinite(spectra).mean(axis=0)
-    return shares >= min(0.5, shares.max())
-
-
 def _placed(library: Library, on: Sample, band_count: int) -> Library:
     if on.wavelengths is None or library.wavelengths is None:
         placed = _by_number(library, on.numbers, band_count, scene_has_wavelengths=on.wavelengths is not None)
