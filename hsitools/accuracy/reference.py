@@ -158,14 +158,16 @@ def _answer_field(features: Features, wanted: str | None, drawn: str | None, not
     own = {name_key(title): title for title in fields}
     if NUMBER in own and REFERENCE in own and any(fields[own[REFERENCE]]):
         return own[REFERENCE]
-    ours = {drawn, *(own.get(title) for title in (NUMBER, REFERENCE, MAP_CLASS))} if drawn else set()
+    # A table that has lost its designs is still known by its fields.
+    sample = drawn or (NUMBER in own and REFERENCE in own)
+    ours = {drawn, *(own.get(title) for title in (NUMBER, REFERENCE, MAP_CLASS))} if sample else set()
     others = {title: cells for title, cells in fields.items() if title not in ours and any(cells)}
-    if drawn and not others.keys() - {own.get("fid")}:
+    if sample and not others.keys() - {own.get("fid")}:
         raise HsiError(
             f"All {len(features.ids):,} points of {name} are unfilled. Put each one's true class in the "
             f"field {REFERENCE!r}, and save the edits."
         )
-    chosen = choose_field(others if drawn else fields, None, name, features.minor)
+    chosen = choose_field(others if sample else fields, None, name, features.minor)
     notes.append(f"The true classes were read from the field {chosen!r} of {name}.")
     return chosen
 

@@ -78,7 +78,8 @@ def _validated(folds: CrossValidation, context: Context, own: int) -> tuple[int,
         return bool(np.quantile(gains, DOUBT) > MARGIN) and folds.trust(stages[radius]) == 1
 
     best = max(filter(is_better, radii), key=lambda radius: draws[radius].mean(), default=own)
-    evidence = ", ".join(f"{draws[radius].mean():.0%} right at {radius}" for radius in radii)
+    gains = (f"{100 * (draws[radius] - draws[0]).mean():+.0f} at radius {radius}" for radius in radii[1:])
+    evidence = f"points of accuracy against none: {', '.join(gains)}"
     if best == own:
         return best, f"from the scene's noise, and not clearly beaten by validation ({evidence})"
     return best, f"by validation ({evidence})"

@@ -165,6 +165,7 @@ def test_points_that_cannot_serve():
     points(other, "other.gpkg")
     for truth, problem in [
         ("points.gpkg", "unfilled"),
+        (frame.drop(columns="design").assign(reference=None), "unfilled"),
         (frame[under(frame, MAPPED) != 2], "no usable point in some classes"),
         (
             frame.assign(design=[code[: 80 if i == 5 else None] for i, code in enumerate(frame.design)]),
