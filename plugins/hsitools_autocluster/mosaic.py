@@ -13,6 +13,9 @@ SIDE = 48
 WHOLE = 256
 """The side of the windows where the scenes are small enough to be read whole."""
 
+SLICE = 8192
+"""Stages with no halo get about this many pixels at a time, to bound their memory."""
+
 STRIDES = (1, 2, 4)
 """Pixels this far apart in a row or column count as neighbours."""
 
@@ -38,7 +41,9 @@ class Mosaic(NamedTuple):
     def through(self, *stages: Stage) -> "Mosaic":
         values = self.values
         for stage in stages:
-            values = stage(values, self.valid)
+            rows = len(values) if stage.halo else -(-SLICE // values.shape[1])
+            parts = zip(values.split(rows), self.valid.split(rows), strict=True)
+            values = torch.cat([stage(x, valid) for x, valid in parts])
         return Mosaic(values, self.valid)
 
     def at(self, places: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Fitting autocluster: components, rare materials, an ensemble, and a mixture that maps its consensus."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import torch
@@ -61,31 +62,33 @@ def fit(data: FitData, options: AutoclusterOptions) -> list[Stage] | tuple[list[
     black, metric = context.components.bias.cpu(), spectral_metric(data, context)
     members = ensemble(mosaics, black, metric, common) if len(places) >= 4 * k else []
     labels = [members[step].clusters(places, common) for step in data.steps(len(members), "Clustering")]
-    clusters = consensus(labels, common)
-    if clusters is not None:
-        gaussians = Gaussians.of(products(white.at(places)), indicators(clusters)).shrunk(SHRINKAGE)
-        forms, heights = Gaussians(*map(torch.cat, zip(gaussians, *rare, strict=True))).forms()
-        mixture = Mixture(weight=whiten.weight, bias=whiten.bias, forms=forms, heights=heights)
-        # A vote can leave a cluster without a pixel.
-        for *ahead, last in [*(voted(mixture, mosaic, places) if voting else []), [mixture]]:
-            scores = mosaic.through(*ahead, last)
-            sizes = scores.values.max(-1).indices[mosaic.valid].bincount(minlength=k)
-            if sizes[:common].all():
-                if rare:
-                    data.note(
-                        f"Rare materials, unlike the rest of the scene, took {len(rare)} of the {k} clusters."
-                    )
-                last = last.tempered(scores.at(places), agreement(clusters, torch.stack(labels)))
-                order = sizes.argsort(descending=True, stable=True).tolist()
-                return [*stages, *ahead, last], Classes(Legend.build(range(1, k + 1), clusters=True), order)
-    return [*stages, nearest_centres(without_spikes(pixels, k), k)]
+    if (clusters := consensus(labels, common)) is None:
+        return [*stages, nearest_centres(without_spikes(pixels, k), k)]
+
+    gaussians = Gaussians.of(products(white.at(places)), indicators(clusters)).shrunk(SHRINKAGE)
+    forms, heights = Gaussians(*map(torch.cat, zip(gaussians, *rare, strict=True))).forms()
+    mixture = Mixture(weight=whiten.weight, bias=whiten.bias, forms=forms, heights=heights)
+    for *ahead, last in endings(mixture, mosaic, places, voting):
+        scores = mosaic.through(*ahead, last)
+        sizes = scores.values.max(-1).indices[mosaic.valid].bincount(minlength=k)
+        if sizes[:common].all():
+            break
+    else:
+        return [*stages, nearest_centres(without_spikes(pixels, k), k)]
+    if rare:
+        data.note(f"Rare materials, unlike the rest of the scene, took {len(rare)} of the {k} clusters.")
+    last = last.tempered(scores.at(places), agreement(clusters, torch.stack(labels)))
+    order = sizes.argsort(descending=True, stable=True).tolist()
+    return [*stages, *ahead, last], Classes(Legend.build(range(1, k + 1), clusters=True), order)
 
 
-def voted(mixture: Mixture, mosaic: Mosaic, places: Tensor) -> list[list[Tempered]]:
-    """The mixture with a vote, if adjacent pixels share its clusters often enough to have a say."""
-    trust = Mosaic(mosaic.through(mixture).values.softmax(-1), mosaic.valid).likeness(places)
-    vote = Vote(strength=round(STRENGTH * trust, 1), memory=24 * len(mixture.forms) + 64)
-    return [[mixture, vote]] if trust > 0.1 else []
+def endings(mixture: Mixture, mosaic: Mosaic, places: Tensor, voting: bool) -> Iterator[list[Tempered]]:
+    """The mixture with a vote, if neighbours are alike; then alone, in case the vote empties a cluster."""
+    if voting:
+        trust = Mosaic(mosaic.through(mixture).values.softmax(-1), mosaic.valid).likeness(places)
+        if trust > 0.1:
+            yield [mixture, Vote(strength=round(STRENGTH * trust, 1), memory=24 * len(mixture.forms) + 64)]
+    yield [mixture]
 
 
 def chosen_radius(data: FitData, context: Context, radius: int | None) -> int:
