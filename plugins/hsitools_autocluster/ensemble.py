@@ -24,7 +24,7 @@ Value = TypeVar("Value")
 
 MEMBERS = 72
 FEWEST = 12
-EFFORT = 768
+EFFORT = 1024
 """Between those counts, members × clusters is this."""
 
 PIXELS = 1500
@@ -69,7 +69,7 @@ def by_likelihood(view: View, k: int) -> Tensor:
 
 
 BY_SHAPE = [(by_contact, ROUNDS), (by_likelihood, ROUNDS)]
-KINDS = [(by_distance, 0), (by_distance, 0), (by_distance, ROUNDS), (by_contact, ROUNDS), *BY_SHAPE * 2]
+KINDS = [(by_distance, 0), (by_contact, ROUNDS), *BY_SHAPE]
 """A start, and the rounds of EM that follow it."""
 
 WIDTHS = (0.6, 1, 3)
