@@ -20,5 +20,5 @@ if __name__ == "__main__":
         result = hsitools.run("kmeans", lines, "maps/", clusters=4, overwrite=True)
 
     for scene in result["scenes"]:
-        print(scene["input"], "→", scene["output"], scene["status"])
+        print(scene["input"], "->", scene["output"], scene["status"])
     print("Mosaic:", result["mosaic"])
