@@ -19,7 +19,6 @@ from measure import Bench, evict, reading_time
 
 import hsitools
 from hsitools.errors import flag
-from hsitools.io.scenes.open import open_scene
 
 SCRIPT = ("kmeans",)
 ONLY, OTHER = [], None
@@ -147,7 +146,7 @@ def layouts(bench):
     for kind in chosen(kinds):
         path = (scenes.container if kind in ("nc", "zarr", "mat") else scenes.layout)("large", kind)
         subprocess.run(["sync"], check=True)
-        timing = run(bench, "kmeans", {}, path, warm=open_scene(path).files if path.is_dir() else ())
+        timing = run(bench, "kmeans", {}, path, warm=list(filter(Path.is_file, path.rglob("*"))))
         scenes.discard(path)
         row(kind, timing, ratio(timing, run(bench, "kmeans", {}, scene("large"))))
 
