@@ -33,7 +33,9 @@ def find_device(name: str) -> torch.device:
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """`array` as float32 on `device`. It travels in its stored type, and may share the array's memory."""
-    if min(array.strides, default=0) < 0 or array.dtype == np.float64:
+    # NumPy converts on a CPU too: glibc seldom reuses torch's aligned blocks while small things are kept.
+    by_numpy = array.dtype == np.float64 or (device.type == "cpu" and array.dtype.kind in "iu")
+    if by_numpy or min(array.strides, default=0) < 0:
         with np.errstate(over="ignore"):
             array = array.astype(np.float32)
     if not array.flags.writeable:

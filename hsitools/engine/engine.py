@@ -99,7 +99,7 @@ class Engine:
         """
         # Many threads would queue for Python's lock between the operations on small slices. A fit's samples
         # keep one size, since the size can change their last bits.
-        larger = min(max(self.settings.threads // 2, 1), 4) if store and not self.cluster else 1
+        larger = min(max(self.settings.threads // 2, 1), 6) if store and not self.cluster else 1
         pipeline = Pipeline(scene, bands, stages, self.settings.device, larger * SLICE_BYTES, channels)
         for level, stage in enumerate(stages, 1):
             if store and stage.cache and (layer := self._layer(pipeline, level, self.scratch or scratch)):

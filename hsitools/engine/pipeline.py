@@ -26,7 +26,7 @@ from hsitools.io.files.scratch import needing_room
 from hsitools.io.scenes.nodata import read_pixels
 from hsitools.scene import Scene
 
-SLICE_BYTES = 8 << 20
+SLICE_BYTES = 5 << 20
 """The working memory of the pixels that go through the per-pixel stages together, to suit a CPU's cache."""
 
 Slices = Iterator[tuple[slice, Tensor, np.ndarray]]

@@ -19,13 +19,14 @@ def to_spectra(
     """The valid ones of stored pixels (n, band) as scaled, gap-free spectra, and which they are (n)."""
     valid, values, missing = screen(scene, bands, stored, usable)
     x = upload(values, device)
-    if scene.identity is None and values.dtype == np.float32:
-        # This may be the caller's own memory, which a careless stage could write to.
-        x = x.clone()
+    # Stored floats may be the reader's or the caller's own memory, which nothing may write to.
+    own = values.dtype != np.float32
+    if not own and scene.identity is None:
+        x, own = x.clone(), True
     if scene.scale is not None:
-        x = x * upload(scene.scale[bands], device)
+        x, own = torch.mul(x, upload(scene.scale[bands], device), out=x if own else None), True
     if scene.offset is not None and scene.offset.any():
-        x = x + upload(scene.offset[bands], device)
+        x = torch.add(x, upload(scene.offset[bands], device), out=x if own else None)
     if missing is not None:
         holed = np.flatnonzero(missing.any(axis=1))
         rows = torch.from_numpy(holed).to(device)

@@ -88,7 +88,8 @@ class Signature:
         level = level_of(spectra)
         if max(level, self.level) > OTHER_UNITS * min(level, self.level):
             return True
-        return self.unlike(spectra) > 0.5 + self.unlike(spectra * (10 if level < self.level else 0.1))
+        unlike, factor = self.unlike(spectra), 10 if level < self.level else 0.1
+        return unlike > 0.5 and unlike > 0.5 + self.unlike(spectra * factor)
 
     def admit(self, scene: Scene, found: np.ndarray, seen: Survey) -> float:
         """The share of the surveyed pixels that are unlike the training data. `found` are the bands."""
