@@ -73,6 +73,15 @@ def _read_into(stream: BinaryIO, start: int, buffer: np.ndarray) -> None:
         raise OSError("it ended early")
 
 
+def _staggered(runs: np.ndarray) -> np.ndarray:
+    """The same values. Runs a power of two apart evict each other from the cache as they are turned round."""
+    if runs.strides[-2] % 512:
+        return runs
+    spaced = np.empty((*runs.shape[:-1], runs.shape[-1] + 64 // runs.itemsize), runs.dtype)
+    spaced[..., : runs.shape[-1]] = runs
+    return spaced[..., : runs.shape[-1]]
+
+
 def native(dtype: np.dtype) -> np.dtype:
     """The type in which a Scene gives values stored as `dtype`."""
     return np.dtype("uint8") if dtype.kind == "b" else np.dtype(dtype.newbyteorder("=").str)
@@ -145,5 +154,6 @@ class RawArray:
             step = max(LARGE // as_stored[0].nbytes, 1)
             for first in range(0, len(starts), step):
                 piece = slice(first, first + step)
-                as_stored[piece] = gather(stream, starts[piece], self.dtype, count)
+                runs = gather(stream, starts[piece], self.dtype, count)
+                as_stored[piece] = _staggered(runs) if self.order == "bxy" else runs
         return values.transpose(1, 2, 0)

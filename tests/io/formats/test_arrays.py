@@ -198,3 +198,9 @@ def test_truncated_netcdf(cube, path, recwarn):
         open_scene(path)
     gc.collect()
     assert not [warning for warning in recwarn if "Cannot close" in str(warning.message)]
+
+
+def test_a_matlab_cube_whose_height_is_a_power_of_two():
+    values = np.random.default_rng(0).integers(1, 9999, (256, 9, 5), np.int16)
+    save_mat73("x.mat", {"scene": values})
+    assert np.array_equal(hsitools.open_cube("x.mat", raw=True).transpose("y", "x", ...), values)
