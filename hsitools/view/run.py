@@ -69,7 +69,8 @@ class Run:
 
     def stop(self) -> None:
         self.stopped = True
-        self._process.send_signal(signal.SIGTERM if os.name == "nt" else signal.SIGINT)
+        # Not SIGINT, which a process that was started in the background ignores until it has a handler.
+        self._process.terminate()
         try:
             self._process.wait(GRACE)
         except subprocess.TimeoutExpired:
@@ -78,7 +79,7 @@ class Run:
 
 def work() -> None:
     """The other process: a request on its standard input, and the reply on its standard output."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     method, scene, options = pickle.load(sys.stdin.buffer)
     from hsitools.jobs.run import run
 
