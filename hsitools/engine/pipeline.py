@@ -77,7 +77,8 @@ class Pipeline:
         layer = self.layers.get(level)
         if layer is None:
             return self._compute(level, window)
-        for _ in range(2):
+        # More than twice, since another task that is mending a chunk too may be replacing it just then.
+        for _ in range(5):
             for unit in layer.missing(window):
                 tile = self.fill(level, unit)
                 if unit == window:
