@@ -18,6 +18,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hsitools.grid import Grid, Window
+from hsitools.io.formats.raw import gather
 from hsitools.io.rasters.cog import Tiles, write_levels
 from hsitools.io.rasters.pixels import in_order, side_for
 from hsitools.scene import Scene
@@ -65,11 +66,9 @@ class Level:
 
     def read(self, rows: Window) -> np.ndarray:
         """Whole rows (y, x, band) of a column of blocks."""
-        values = np.empty((*rows.shape, self.bands), self.dtype)
         with self.file.open("rb") as stream:
-            stream.seek(self._offset(rows))
-            stream.readinto(values.data)
-        return values
+            values = gather(stream, np.array([self._offset(rows)]), self.dtype, rows.size * self.bands)
+        return values.reshape(*rows.shape, -1)
 
     def each(self, work: Callable[[np.ndarray], Any]) -> Iterator[tuple[Window, Any]]:
         """Each block, with what `work` makes of its pixels."""
@@ -99,10 +98,15 @@ class Level:
         return (rows.left * self.grid.height + rows.top * rows.shape[1]) * self.bands * self.dtype.itemsize
 
 
+def _even(values: np.ndarray, fill: float) -> np.ndarray:
+    """With a last row and column of `fill`, where their number is odd."""
+    margins = [(0, size % 2 * (axis < 2)) for axis, size in enumerate(values.shape)]
+    return np.pad(values, margins, constant_values=fill) if any(after for _, after in margins) else values
+
+
 def mean_of_four(values: np.ndarray) -> np.ndarray:
     """The mean of those in each 2 × 2 pixels that are not NaN."""
-    if any(odd := [size % 2 for size in values.shape[:2]]):
-        values = np.pad(values, [(0, odd[0]), (0, odd[1]), (0, 0)], constant_values=np.nan)
+    values = _even(values, np.nan)
     mean = _sum_of_four(values / 4)
     if np.isnan(mean).any():
         known = ~np.isnan(values)
@@ -118,8 +122,7 @@ def _sum_of_four(values: np.ndarray) -> np.ndarray:
 
 def mode_of_four(labels: np.ndarray) -> np.ndarray:
     """The commonest class in each 2 × 2 block. Nodata has no vote, and the first of equals wins."""
-    if any(odd := [size % 2 for size in labels.shape[:2]]):
-        labels = np.pad(labels, [(0, odd[0]), (0, odd[1]), (0, 0)][: labels.ndim])
+    labels = _even(labels, 0)
     mode, *earlier = (labels[row::2, column::2].copy() for row in (1, 0) for column in (1, 0))
     later, paired = [mode.copy()], np.zeros(mode.shape, bool)
     for corner in earlier:
